@@ -1,0 +1,5 @@
+//! The intermediate representation.
+
+mod shape;
+
+pub use shape::{Lanes, Scalar, Shape};

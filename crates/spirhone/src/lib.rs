@@ -1,0 +1,1 @@
+//! A fast SPIR-V shader optimizer.

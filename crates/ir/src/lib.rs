@@ -1,5 +1,6 @@
 //! The intermediate representation.
 
+pub mod eval;
 mod shape;
 
 pub use shape::{Lanes, Scalar, Shape};

@@ -1,6 +1,7 @@
 //! The project's development tasks.
 
 mod grammar;
+mod tools;
 
 use std::path::Path;
 

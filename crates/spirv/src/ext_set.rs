@@ -25,8 +25,7 @@ pub enum ExtSet {
     Unknown,
 }
 
-pub(crate) const ANY_IDS: &[Operand] =
-    &[Operand { kind: OperandKind::IdRef, quantifier: Quantifier::Variadic }];
+const ANY_IDS: &[Operand] = &[Operand { kind: OperandKind::IdRef, quantifier: Quantifier::Variadic }];
 
 impl ExtSet {
     /// The set that an `OpExtInstImport` names.

@@ -12,7 +12,7 @@ const NOTICE: &str = "\
 ";
 
 /// The name and text of each generated file.
-pub fn files(core: &Grammar, sets: &[(&str, Grammar)]) -> Vec<(&'static str, String)> {
+pub fn files(core: &Grammar, sets: &[(&str, Grammar)], registry: &str) -> Vec<(&'static str, String)> {
     let mut pools = Pools::default();
     let set = |name| &sets.iter().find(|(variant, _)| *variant == name).expect("a listed set").1;
     let files = [
@@ -21,6 +21,7 @@ pub fn files(core: &Grammar, sets: &[(&str, Grammar)]) -> Vec<(&'static str, Str
         ("kinds.rs", kinds(&core.operand_kinds, &mut pools)),
         ("ext_sets.rs", ext_sets(sets, &mut pools)),
         ("debug_info.rs", debug_info(set("ShaderDebugInfo"))),
+        ("generators.rs", generators(registry, &mut pools)),
         ("pools.rs", pools.finish()),
     ];
     files.into_iter().map(|(name, text)| (name, format!("{NOTICE}{text}"))).collect()
@@ -223,6 +224,19 @@ fn ext_sets(sets: &[(&str, Grammar)], pools: &mut Pools) -> String {
         text += &format!("ExtSet::{variant} => const {{ &[{}] }},\n", wrap(&rows));
     }
     text + "ExtSet::OtherNonSemantic | ExtSet::Unknown => &[],\n}\n}\n"
+}
+
+/// The registry has one line for each tool: `<id value="8" vendor="Khronos" tool="Glslang" .../>`.
+fn generators(registry: &str, pools: &mut Pools) -> String {
+    let row = |line: &str| {
+        let attribute = |name: &str| line.split_once(&format!(" {name}=\""))?.1.split('"').next();
+        let number: u16 = attribute("value")?.parse().ok()?;
+        let name =
+            [attribute("vendor"), attribute("tool")].into_iter().flatten().collect::<Vec<_>>().join(" ");
+        Some(format!("({number},{})", pools.words([&name])))
+    };
+    let rows: Vec<_> = registry.lines().filter(|line| line.contains("<id ")).filter_map(row).collect();
+    "use super::S;\n\n".to_owned() + &table("GENERATORS", "(u16, S)", &rows)
 }
 
 fn debug_info(set: &Grammar) -> String {

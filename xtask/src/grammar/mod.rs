@@ -2,11 +2,13 @@
 
 mod emit;
 mod model;
+#[cfg(feature = "grammar")]
+mod newer;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use model::Grammar;
 
@@ -36,8 +38,14 @@ const EXT_SETS: &[(&str, &str)] = &[
 ];
 
 pub fn run(args: &Args) -> Result<()> {
+    ensure!(
+        cfg!(feature = "grammar"),
+        "this task needs a slow-building dependency: cargo run -p xtask --features grammar -- grammar DIR"
+    );
     let folder = args.headers.join("include/spirv/unified1");
     let mut core = read(&folder.join("spirv.core.grammar.json"))?;
+    #[cfg(feature = "grammar")]
+    newer::merge_into(&mut core);
     let mut sets = Vec::new();
     for &(variant, file) in EXT_SETS {
         let mut set = read(&folder.join(format!("extinst.{file}.grammar.json")))?;
@@ -51,7 +59,10 @@ pub fn run(args: &Args) -> Result<()> {
         sets.push((variant, set));
     }
     core.sort();
-    for (name, text) in emit::files(&core, &sets) {
+    let registry = args.headers.join("include/spirv/spir-v.xml");
+    let registry =
+        fs::read_to_string(&registry).with_context(|| format!("cannot read {}", registry.display()))?;
+    for (name, text) in emit::files(&core, &sets, &registry) {
         let path = crate::root().join("crates/spirv/src/generated").join(name);
         fs::write(&path, text).with_context(|| format!("cannot write {}", path.display()))?;
     }

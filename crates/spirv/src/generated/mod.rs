@@ -69,6 +69,8 @@ pub(crate) mod enums;
 #[rustfmt::skip]
 pub(crate) mod ext_sets;
 #[rustfmt::skip]
+pub(crate) mod generators;
+#[rustfmt::skip]
 pub(crate) mod kinds;
 #[rustfmt::skip]
 pub(crate) mod ops;

@@ -1,0 +1,56 @@
+//! What earlier instructions say about how later operands are spelled.
+
+use super::float::FloatFormat;
+use super::number::NumberType;
+use super::{ID_LIMIT, slot};
+use crate::{ExtSet, Op, decode_string};
+
+#[derive(Clone, Copy, Default)]
+enum Fact {
+    #[default]
+    None,
+    /// A scalar type, or a value of one.
+    Number(NumberType),
+    Import(ExtSet),
+}
+
+#[derive(Default)]
+pub(super) struct Facts(Vec<Fact>);
+
+impl Facts {
+    /// `operands` includes the result type and id.
+    pub(super) fn record(&mut self, op: Op, operands: &[u32]) {
+        let (id, fact) = match (op, operands) {
+            (Op::TypeInt, &[id, width, signed]) => (id, Fact::Number(NumberType::int(width, signed != 0))),
+            (Op::TypeFloat, &[id, width, ref encoding @ ..]) => {
+                let format = FloatFormat::new(width, encoding.first().copied());
+                (id, Fact::Number(format.map_or(NumberType::opaque(width), NumberType::Float)))
+            }
+            (Op::ExtInstImport, &[id, ref name @ ..]) => {
+                (id, Fact::Import(ExtSet::from_name(&decode_string(name))))
+            }
+            (_, &[ty, id, ..]) if op.info().has_type => (id, self.get(ty)),
+            _ => return,
+        };
+        if id < ID_LIMIT {
+            *slot(&mut self.0, id) = fact;
+        }
+    }
+
+    fn get(&self, id: u32) -> Fact {
+        self.0.get(id as usize).copied().unwrap_or_default()
+    }
+
+    pub(super) fn number_type(&self, id: u32) -> Option<NumberType> {
+        if let Fact::Number(ty) = self.get(id) { Some(ty) } else { None }
+    }
+
+    pub(super) fn import(&self, id: u32) -> Option<ExtSet> {
+        if let Fact::Import(set) = self.get(id) { Some(set) } else { None }
+    }
+}
+
+/// Whether the operands after an instruction's set and number are those of an extended instruction.
+pub(super) fn is_extended(op: Op) -> bool {
+    matches!(op, Op::ExtInst | Op::ExtInstWithForwardRefsKHR)
+}

@@ -1,0 +1,20 @@
+//! The assembly syntax of spirv-as and spirv-dis.
+
+pub(crate) mod assemble;
+pub(crate) mod disassemble;
+mod facts;
+mod float;
+pub(crate) mod lexer;
+mod names;
+mod number;
+
+/// Text tools keep tables indexed by id, so they refuse larger ids. SPIR-V's own limit is 4,194,303.
+const ID_LIMIT: u32 = 1 << 24;
+
+/// The entry for `id` in a table that grows on demand.
+fn slot<T: Clone + Default>(table: &mut Vec<T>, id: u32) -> &mut T {
+    if table.len() <= id as usize {
+        table.resize(id as usize + 1, T::default());
+    }
+    &mut table[id as usize]
+}

@@ -1,1 +1,4 @@
 //! A fast SPIR-V shader optimizer.
+
+pub mod format;
+pub mod stats;

@@ -1,6 +1,5 @@
 //! What earlier instructions say about how later operands are spelled.
 
-use super::float::FloatFormat;
 use super::number::NumberType;
 use super::{ID_LIMIT, slot};
 use crate::{ExtSet, Op, decode_string};
@@ -23,8 +22,7 @@ impl Facts {
         let (id, fact) = match (op, operands) {
             (Op::TypeInt, &[id, width, signed]) => (id, Fact::Number(NumberType::int(width, signed != 0))),
             (Op::TypeFloat, &[id, width, ref encoding @ ..]) => {
-                let format = FloatFormat::new(width, encoding.first().copied());
-                (id, Fact::Number(format.map_or(NumberType::opaque(width), NumberType::Float)))
+                (id, Fact::Number(NumberType::float(width, encoding.first().copied())))
             }
             (Op::ExtInstImport, &[id, ref name @ ..]) => {
                 (id, Fact::Import(ExtSet::from_name(&decode_string(name))))

@@ -10,8 +10,8 @@ use crate::FPEncoding;
 pub(super) struct FloatFormat {
     exponent_bits: u8,
     fraction_bits: u8,
-    /// Otherwise the top exponent holds finite numbers too.
-    has_infinity: bool,
+    /// How many bit patterns at the top are infinities and NaNs.
+    non_finite: u64,
 }
 
 impl FloatFormat {
@@ -19,19 +19,20 @@ impl FloatFormat {
     const F64: Self = Self::ieee(11, 52);
 
     const fn ieee(exponent_bits: u8, fraction_bits: u8) -> Self {
-        Self { exponent_bits, fraction_bits, has_infinity: true }
+        Self { exponent_bits, fraction_bits, non_finite: 1 << fraction_bits }
     }
 
     pub(super) fn new(width: u32, encoding: Option<u32>) -> Option<Self> {
-        let finite =
-            |exponent_bits, fraction_bits| Self { exponent_bits, fraction_bits, has_infinity: false };
         Some(match (width, encoding.map(FPEncoding)) {
             (16, None) => Self::ieee(5, 10),
             (32, None) => Self::F32,
             (64, None) => Self::F64,
             (16, Some(FPEncoding::BFloat16KHR)) => Self::ieee(8, 7),
             (8, Some(FPEncoding::Float8E5M2EXT)) => Self::ieee(5, 2),
-            (8, Some(FPEncoding::Float8E4M3EXT)) => finite(4, 3),
+            (8, Some(FPEncoding::Float8E4M3EXT)) => Self { non_finite: 1, ..Self::ieee(4, 3) },
+            (6, Some(FPEncoding::Float6E2M3EXT)) => Self { non_finite: 0, ..Self::ieee(2, 3) },
+            (6, Some(FPEncoding::Float6E3M2EXT)) => Self { non_finite: 0, ..Self::ieee(3, 2) },
+            (4, Some(FPEncoding::Float4E2M1EXT)) => Self { non_finite: 0, ..Self::ieee(2, 1) },
             _ => return None,
         })
     }
@@ -50,7 +51,7 @@ impl FloatFormat {
 
     /// The lowest bit pattern above the finite numbers.
     fn overflow(self) -> u64 {
-        self.sign_bit() - if self.has_infinity { 1 << self.fraction_bits } else { 1 }
+        self.sign_bit() - self.non_finite
     }
 
     /// The magnitude of `bits` as `significand * 2^exponent`.
@@ -88,7 +89,7 @@ impl FloatFormat {
                 Some(self.encode(significand, exponent)).filter(|&bits| bits < self.overflow())?
             }
         };
-        Some(magnitude | if negative { self.sign_bit() } else { 0 })
+        (magnitude < self.sign_bit()).then_some(magnitude | if negative { self.sign_bit() } else { 0 })
     }
 
     pub(super) fn write(self, bits: u64, out: &mut String) {
@@ -100,6 +101,35 @@ impl FloatFormat {
             Self::F64 if ordinary => write_decimal(f64::from_bits(bits), 17, out),
             _ => write_hex(self.decode(bits), out),
         }
+    }
+}
+
+/// The two 8-bit formats that are not a sign, an exponent and a fraction. Every value has one exact spelling.
+#[derive(Clone, Copy)]
+pub(super) enum ByteFormat {
+    /// E8M0: only an exponent.
+    PowerOfTwo,
+    /// MXInt8: a signed count of sixty-fourths.
+    FixedPoint,
+}
+
+impl ByteFormat {
+    fn value(self, bits: u8) -> f64 {
+        match self {
+            Self::PowerOfTwo => f64::from_bits((u64::from(bits) + 1023 - 127) << 52),
+            Self::FixedPoint => f64::from(bits as i8) / 64.0,
+        }
+    }
+
+    pub(super) fn parse(self, text: &str) -> Option<u64> {
+        let wanted = f64::from_bits(FloatFormat::F64.parse(text)?);
+        (0..=u8::MAX).find(|&bits| self.value(bits) == wanted).map(u64::from)
+    }
+
+    pub(super) fn write(self, bits: u8, out: &mut String) {
+        let value = self.value(bits);
+        out.push_str(if value < 0.0 { "-" } else { "" });
+        write_hex(FloatFormat::F64.decode(value.to_bits()), out);
     }
 }
 

@@ -2,7 +2,8 @@
 
 use std::fmt::Write;
 
-use super::float::FloatFormat;
+use super::float::{ByteFormat, FloatFormat};
+use crate::FPEncoding;
 
 #[derive(Clone, Copy)]
 pub(super) enum NumberType {
@@ -11,6 +12,7 @@ pub(super) enum NumberType {
         signed: bool,
     },
     Float(FloatFormat),
+    Byte(ByteFormat),
     /// Has no spelling but raw words.
     Opaque {
         words: u16,
@@ -25,6 +27,14 @@ impl NumberType {
         if (1..=64).contains(&width) { Self::Int { width: width as u8, signed } } else { Self::opaque(width) }
     }
 
+    pub(super) fn float(width: u32, encoding: Option<u32>) -> Self {
+        match (width, encoding.map(FPEncoding)) {
+            (8, Some(FPEncoding::Float8UnsignedE8M0EXT)) => Self::Byte(ByteFormat::PowerOfTwo),
+            (8, Some(FPEncoding::MXInt8EXT)) => Self::Byte(ByteFormat::FixedPoint),
+            _ => FloatFormat::new(width, encoding).map_or(Self::opaque(width), Self::Float),
+        }
+    }
+
     pub(super) fn opaque(width: u32) -> Self {
         Self::Opaque { words: width.div_ceil(32).clamp(1, u16::MAX.into()) as u16 }
     }
@@ -33,6 +43,7 @@ impl NumberType {
         match self {
             Self::Int { width, .. } => width.div_ceil(32).into(),
             Self::Float(format) => format.width().div_ceil(32) as usize,
+            Self::Byte(_) => 1,
             Self::Opaque { words } => words.into(),
         }
     }
@@ -45,6 +56,7 @@ impl NumberType {
             Self::Float(format) => {
                 format.parse(text).ok_or_else(|| format!("a {}-bit float", format.width()))?
             }
+            Self::Byte(format) => format.parse(text).ok_or("a number that this 8-bit type holds exactly")?,
             Self::Opaque { .. } => return Err("raw words (`!0x1f`) for a number of this type".to_owned()),
         };
         out.extend_from_slice(&[bits as u32, (bits >> 32) as u32][..self.words()]);
@@ -62,6 +74,7 @@ impl NumberType {
                 out.push_str(if as_signed < 0 { "-" } else { "" });
                 write_unsigned(as_signed.unsigned_abs(), out);
             }
+            Self::Byte(format) if fits(8) => format.write(bits as u8, out),
             Self::Float(format) if fits(format.width()) => format.write(bits, out),
             _ => {
                 for (index, word) in words.iter().enumerate() {

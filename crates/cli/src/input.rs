@@ -1,0 +1,94 @@
+//! Finds and reads the modules that a command is given.
+
+use std::fs;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow};
+use spirhone::format::{AssembleOptions, Loaded, SourceMap, TargetEnv, load_with};
+use walkdir::{DirEntry, WalkDir};
+
+pub struct Input {
+    /// What messages call it.
+    pub name: String,
+    pub words: Vec<u32>,
+    #[allow(dead_code)]
+    source: Option<SourceMap>,
+}
+
+impl Input {
+    /// Reads a binary or assembly text. `-` is standard input.
+    pub fn read(path: &Path, env: Option<TargetEnv>) -> Result<Input> {
+        Self::read_with(path, AssembleOptions { env, ..Default::default() })
+    }
+
+    pub fn read_with(path: &Path, options: AssembleOptions) -> Result<Input> {
+        let (name, bytes) = if is_standard_stream(path) {
+            let mut bytes = Vec::new();
+            ("<stdin>".to_owned(), io::stdin().read_to_end(&mut bytes).map(|_| bytes))
+        } else {
+            (path.display().to_string(), fs::read(path))
+        };
+        let bytes = bytes.with_context(|| format!("cannot read {name}"))?;
+        let Loaded { words, source } = load_with(&bytes, options).with_context(|| name.clone())?;
+        Ok(Input { name, words: words.into_owned(), source })
+    }
+}
+
+pub fn is_standard_stream(path: &Path) -> bool {
+    path.as_os_str() == "-"
+}
+
+pub fn is_assembly(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("spvasm"))
+}
+
+pub struct Found {
+    pub path: PathBuf,
+    /// Its path within the folder that it was found in, or its file name.
+    #[allow(dead_code)]
+    pub relative: PathBuf,
+}
+
+/// Replaces each folder by the `.spv` and `.spvasm` files under it, in name order. The search does not
+/// descend into `output_folder`.
+pub fn find_modules(inputs: &[PathBuf], output_folder: Option<&Path>) -> Vec<Result<Found>> {
+    let output_folder = output_folder.and_then(|folder| folder.canonicalize().ok());
+    let is_output = |entry: &DirEntry| {
+        entry.depth() > 0
+            && entry.file_type().is_dir()
+            && output_folder.is_some()
+            && entry.path().canonicalize().ok() == output_folder
+    };
+    let is_module = |entry: &DirEntry| {
+        let is_binary =
+            entry.path().extension().is_some_and(|extension| extension.eq_ignore_ascii_case("spv"));
+        !entry.file_type().is_dir() && (is_binary || is_assembly(entry.path()))
+    };
+    let mut found = Vec::new();
+    for input in inputs {
+        if is_standard_stream(input) || !input.is_dir() {
+            found.push(Ok(Found {
+                path: input.clone(),
+                relative: input.file_name().unwrap_or_default().into(),
+            }));
+            continue;
+        }
+        let before = found.len();
+        let entries = WalkDir::new(input).follow_links(true).sort_by_file_name().into_iter();
+        for entry in entries.filter_entry(|entry| !is_output(entry)) {
+            match entry {
+                Ok(entry) if is_module(&entry) => {
+                    let relative = entry.path().strip_prefix(input).unwrap_or(entry.path()).to_owned();
+                    found.push(Ok(Found { path: entry.into_path(), relative }));
+                }
+                Ok(_) => {}
+                Err(error) => found.push(Err(anyhow!("{error}"))),
+            }
+        }
+        if found.len() == before {
+            found.push(Err(anyhow!("{}: the folder has no .spv or .spvasm files", input.display())));
+        }
+    }
+    found
+}

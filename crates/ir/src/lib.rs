@@ -1,6 +1,35 @@
-//! The intermediate representation.
+//! Spirhone's intermediate representation: SSA on SPIR-V's own control flow graph.
+//!
+//! [`Module`] holds everything. Its methods are spread over this crate by topic: instructions,
+//! notes, types, constants, effects, and the graph in [`cfg`].
 
+pub mod cfg;
+mod constants;
+mod dominators;
+mod effects;
+mod error;
 pub mod eval;
+mod id;
+mod inst;
+pub mod limits;
+mod module;
+mod notes;
+mod read;
 mod shape;
+mod types;
+mod verify;
+mod write;
 
+pub use constants::{hash_operation, recycle, spread_hash};
+pub use dominators::Dominators;
+pub use effects::{Access, Effects, Props, Typing, effects};
+pub use error::Error;
+pub use id::{Block, Func, Id, Key, Table};
+pub use inst::{BodyCursor, Flags, Inst, InstCursor};
+pub use module::{Function, Module};
+pub use notes::{Decorated, Location};
+pub use read::Reader;
 pub use shape::{Lanes, Scalar, Shape};
+pub use types::Traits;
+pub use verify::Verifier;
+pub use write::Writer;

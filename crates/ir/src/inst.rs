@@ -1,0 +1,428 @@
+//! Instructions: their operands, their place in a block, and their replacement.
+
+use bitflags::bitflags;
+use spirhone_spirv::Op;
+
+use crate::{Block, Func, Id, Module};
+
+bitflags! {
+    /// The common decorations of a value, and what the IR knows about an instruction.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+    pub struct Flags: u16 {
+        const RELAXED_PRECISION = 1 << 0;
+        const NO_CONTRACTION = 1 << 1;
+        const NON_UNIFORM = 1 << 2;
+        const NO_SIGNED_WRAP = 1 << 3;
+        const NO_UNSIGNED_WRAP = 1 << 4;
+        /// A note holds an `FPFastMathMode`.
+        const FAST_MATH_MODE = 1 << 5;
+        /// A note holds any other decoration.
+        const DECORATED = 1 << 6;
+        /// Feeds an `Invariant` output.
+        const INVARIANT = 1 << 7;
+        /// Belongs to a debug info set: it keeps nothing alive and never affects the code.
+        const DEBUG_RECORD = 1 << 8;
+        /// A pointer type that `OpTypeForwardPointer` declares.
+        const FORWARD = 1 << 9;
+        const REPLACED = 1 << 10;
+        /// The arguments have room up to the next power of two.
+        const SPARE_ROOM = 1 << 11;
+        const TYPE = 1 << 12;
+        /// Part of a [`crate::Location`], and no operand of anything.
+        const LOCATION = 1 << 13;
+
+        /// What two values must share to stand for each other.
+        const MEANING = 0xff;
+    }
+}
+
+/// One instruction. Its operands are split in two runs of the pool: ids (the arguments), then
+/// literal words. The grammar interleaves them again on output.
+///
+/// Three kinds differ from the binary form. A phi has one argument for each of its block's
+/// predecessors, in their order. A terminator's targets are its block's successors. A GLSL.std.450
+/// instruction has neither the set nor the number.
+#[derive(Clone, Copy, Debug)]
+pub struct Inst {
+    /// `Op::Nop` once removed or replaced.
+    pub op: Op,
+    pub flags: Flags,
+    pub ty: Id,
+    /// Where the operands start in the pool.
+    pub(crate) start: u32,
+    pub(crate) arg_count: u16,
+    pub(crate) lit_count: u16,
+    /// The next instruction or note, or the replacement.
+    pub(crate) next: Id,
+    pub(crate) prev: Id,
+    /// `NONE` for a global.
+    pub block: Block,
+    /// The newest name or decoration. Lists are never changed in place, so that copies share them.
+    pub notes: Id,
+}
+
+impl Inst {
+    pub(crate) const UNDEFINED: Self = Self {
+        op: Op::Nop,
+        flags: Flags::empty(),
+        ty: Id::NONE,
+        start: 0,
+        arg_count: 0,
+        lit_count: 0,
+        next: Id::NONE,
+        prev: Id::NONE,
+        block: Block::NONE,
+        notes: Id::NONE,
+    };
+
+    #[inline]
+    pub fn next(&self) -> Id {
+        self.next
+    }
+
+    #[inline]
+    pub fn prev(&self) -> Id {
+        self.prev
+    }
+
+    #[inline]
+    pub fn arg_count(&self) -> usize {
+        self.arg_count as usize
+    }
+
+    #[inline]
+    pub fn is_debug_record(&self) -> bool {
+        self.flags.contains(Flags::DEBUG_RECORD)
+    }
+
+    /// Types and functions are in no block, so a link of theirs holds a derived fact instead.
+    #[inline]
+    pub(crate) fn cached(&self) -> u32 {
+        self.prev.0
+    }
+
+    pub(crate) fn cache(&mut self, fact: u32) {
+        self.prev = Id(fact);
+    }
+}
+
+/// Steps through a block without borrowing the module. The current instruction may be removed or
+/// moved; what is inserted right after it is not visited.
+pub struct InstCursor(Id);
+
+impl InstCursor {
+    #[inline]
+    pub fn next(&mut self, m: &Module) -> Option<Id> {
+        let id = self.0.get()?;
+        self.0 = m[id].next;
+        Some(id)
+    }
+}
+
+/// An [`InstCursor`] over all blocks of a function.
+pub struct BodyCursor {
+    func: Func,
+    position: usize,
+    insts: InstCursor,
+}
+
+impl BodyCursor {
+    #[inline]
+    pub fn next(&mut self, m: &Module) -> Option<Id> {
+        while self.insts.0.is_none() {
+            self.insts = m.cursor(*m[self.func].blocks.get(self.position)?);
+            self.position += 1;
+        }
+        self.insts.next(m)
+    }
+}
+
+impl Module {
+    #[inline]
+    pub fn op(&self, id: Id) -> Op {
+        self[id].op
+    }
+
+    #[inline]
+    pub fn ty(&self, id: Id) -> Id {
+        self[id].ty
+    }
+
+    #[inline]
+    pub fn args(&self, id: Id) -> &[Id] {
+        let inst = &self[id];
+        bytemuck::cast_slice(&self.pool[inst.start as usize..inst.start as usize + inst.arg_count()])
+    }
+
+    #[inline]
+    pub fn args_mut(&mut self, id: Id) -> &mut [Id] {
+        let inst = self[id];
+        bytemuck::cast_slice_mut(&mut self.pool[inst.start as usize..inst.start as usize + inst.arg_count()])
+    }
+
+    #[inline]
+    pub fn arg(&self, id: Id, index: usize) -> Id {
+        debug_assert!(index < self[id].arg_count());
+        Id(self.pool[self[id].start as usize + index])
+    }
+
+    #[inline]
+    pub fn set_arg(&mut self, id: Id, index: usize, value: Id) {
+        self.args_mut(id)[index] = value;
+    }
+
+    #[inline]
+    pub fn lits(&self, id: Id) -> &[u32] {
+        let inst = &self[id];
+        let start = inst.start as usize + inst.arg_count();
+        &self.pool[start..start + inst.lit_count as usize]
+    }
+
+    pub fn lits_mut(&mut self, id: Id) -> &mut [u32] {
+        let inst = self[id];
+        let start = inst.start as usize + inst.arg_count();
+        &mut self.pool[start..start + inst.lit_count as usize]
+    }
+
+    /// The arguments and the literals, as one run of words.
+    #[inline]
+    pub fn operands(&self, id: Id) -> &[u32] {
+        let inst = &self[id];
+        &self.pool[inst.start as usize..inst.start as usize + inst.arg_count() + inst.lit_count as usize]
+    }
+
+    /// Makes an instruction that is in no block or section yet.
+    #[inline]
+    pub fn create(&mut self, op: Op, ty: Id, args: &[Id], lits: &[u32]) -> Id {
+        let id = self.push_inst(Inst { ty, ..Inst::UNDEFINED });
+        self.rewrite(id, op, args, lits);
+        id
+    }
+
+    #[inline]
+    pub(crate) fn push_inst(&mut self, inst: Inst) -> Id {
+        self.insts.push(inst);
+        Id(self.insts.len() as u32 - 1)
+    }
+
+    /// Gives `id` another operation. It keeps its type, decorations and place.
+    #[inline]
+    pub fn rewrite(&mut self, id: Id, op: Op, args: &[Id], lits: &[u32]) {
+        assert!(args.len() | lits.len() <= u16::MAX as usize, "too many operands for one instruction");
+        let start = self.pool.len() as u32;
+        self.pool.extend(args.iter().map(|arg| arg.0));
+        self.pool.extend(lits.iter().copied());
+        let inst = &mut self[id];
+        (inst.op, inst.start) = (op, start);
+        (inst.arg_count, inst.lit_count) = (args.len() as u16, lits.len() as u16);
+        inst.flags.remove(Flags::SPARE_ROOM);
+    }
+
+    /// Copies an instruction with its decorations and location. The copy is in no block.
+    #[inline]
+    pub fn duplicate(&mut self, id: Id) -> Id {
+        let inst = self[id];
+        let (from, start) = (inst.start as usize, self.pool.len() as u32);
+        self.pool.extend_from_within(from..from + inst.arg_count() + inst.lit_count as usize);
+        let flags = inst.flags - Flags::SPARE_ROOM;
+        let copy =
+            self.push_inst(Inst { start, flags, next: Id::NONE, prev: Id::NONE, block: Block::NONE, ..inst });
+        self.copy_location(id, copy);
+        copy
+    }
+
+    /// Adds an argument to an instruction without literals, in amortized constant time.
+    pub(crate) fn push_arg(&mut self, id: Id, value: Id) {
+        let Inst { start, arg_count, flags, .. } = self[id];
+        let (start, count) = (start as usize, arg_count as usize);
+        assert!(arg_count < u16::MAX, "too many operands for one instruction");
+        if !flags.contains(Flags::SPARE_ROOM) || count.is_power_of_two() {
+            let moved = self.pool.len();
+            self.pool.extend_from_within(start..start + count);
+            self.pool.resize(moved + (count + 1).next_power_of_two(), 0);
+            self[id].start = moved as u32;
+            self[id].flags.insert(Flags::SPARE_ROOM);
+        }
+        self[id].arg_count += 1;
+        self.set_arg(id, count, value);
+    }
+
+    #[inline]
+    pub fn insts(&self, block: Block) -> impl Iterator<Item = Id> + '_ {
+        let mut cursor = self.cursor(block);
+        std::iter::from_fn(move || cursor.next(self))
+    }
+
+    #[inline]
+    pub fn phis(&self, block: Block) -> impl Iterator<Item = Id> + '_ {
+        self.insts(block).take_while(|&id| self.op(id) == Op::Phi)
+    }
+
+    /// The instructions that do a block's work: no phis, debug records or terminator.
+    pub fn work(&self, block: Block) -> impl Iterator<Item = Id> + '_ {
+        self.insts(block)
+            .filter(|&id| self.op(id) != Op::Phi && !self[id].is_debug_record() && self[id].next.is_some())
+    }
+
+    #[inline]
+    pub fn cursor(&self, block: Block) -> InstCursor {
+        InstCursor(self[block].first)
+    }
+
+    pub fn body_cursor(&self, func: Func) -> BodyCursor {
+        BodyCursor { func, position: 0, insts: InstCursor(Id::NONE) }
+    }
+
+    #[inline]
+    pub fn terminator(&self, block: Block) -> Id {
+        self[block].last
+    }
+
+    pub fn first_after_phis(&self, block: Block) -> Id {
+        self.insts(block).find(|&id| self.op(id) != Op::Phi).unwrap_or_default()
+    }
+
+    #[inline]
+    fn link(&mut self, block: Block, prev: Id, id: Id, next: Id) {
+        let inst = &mut self[id];
+        (inst.block, inst.prev, inst.next) = (block, prev, next);
+        if prev.is_some() {
+            self[prev].next = id
+        } else {
+            self[block].first = id
+        }
+        if next.is_some() { self[next].prev = id } else { self[block].last = id }
+    }
+
+    #[inline]
+    pub fn append(&mut self, block: Block, id: Id) {
+        self.link(block, self[block].last, id, Id::NONE);
+    }
+
+    pub fn prepend(&mut self, block: Block, id: Id) {
+        self.link(block, Id::NONE, id, self[block].first);
+    }
+
+    #[inline]
+    pub fn insert_before(&mut self, anchor: Id, id: Id) {
+        self.link(self[anchor].block, self[anchor].prev, id, anchor);
+    }
+
+    /// Makes an instruction before `anchor`, at the same source location.
+    #[inline]
+    pub fn emit_before(&mut self, anchor: Id, op: Op, ty: Id, args: &[Id], lits: &[u32]) -> Id {
+        let id = self.create(op, ty, args, lits);
+        self.insert_before(anchor, id);
+        self.copy_location(anchor, id);
+        id
+    }
+
+    /// Takes an instruction out of its block, to put it elsewhere.
+    #[inline]
+    pub fn unlink(&mut self, id: Id) {
+        let Inst { block, prev, next, .. } = self[id];
+        if prev.is_some() {
+            self[prev].next = next
+        } else {
+            self[block].first = next
+        }
+        if next.is_some() { self[next].prev = prev } else { self[block].last = prev }
+    }
+
+    pub fn move_before(&mut self, anchor: Id, id: Id) {
+        self.unlink(id);
+        self.insert_before(anchor, id);
+    }
+
+    /// Deletes an instruction from its block.
+    #[inline]
+    pub fn remove(&mut self, id: Id) {
+        self.unlink(id);
+        self.discard(id);
+    }
+
+    /// Deletes an instruction that is in no block's list.
+    #[inline]
+    pub fn discard(&mut self, id: Id) {
+        let inst = &mut self[id];
+        (inst.op, inst.arg_count, inst.lit_count) = (Op::Nop, 0, 0);
+    }
+
+    /// Deletes an instruction from its block, and makes its uses mean `value` once resolved.
+    #[inline]
+    pub fn replace(&mut self, id: Id, value: Id) {
+        self.unlink(id);
+        self.alias(id, value);
+    }
+
+    /// [`Self::replace`] for what is in no block's list: a parameter, a local or a global.
+    #[inline]
+    pub fn alias(&mut self, id: Id, value: Id) {
+        let value = self.resolve(value);
+        assert_ne!(id, value, "a value cannot replace itself");
+        self.discard(id);
+        self[id].flags = Flags::REPLACED;
+        self[id].next = value;
+    }
+
+    /// The value that now stands for `id`.
+    #[inline]
+    pub fn resolve(&self, mut id: Id) -> Id {
+        while self[id].flags.contains(Flags::REPLACED) {
+            id = self[id].next;
+        }
+        id
+    }
+
+    #[inline]
+    pub fn resolve_args(&mut self, id: Id) {
+        let Inst { start, arg_count, .. } = self[id];
+        for slot in &mut self.pool[start as usize..start as usize + arg_count as usize] {
+            let named = *slot as usize;
+            if self.insts[named].flags.contains(Flags::REPLACED) {
+                *slot = Self::shorten_aliases(&mut self.insts, named);
+            }
+        }
+    }
+
+    /// Points a whole chain of replacements at its end, so that it is walked once.
+    #[inline]
+    fn shorten_aliases(insts: &mut [Inst], mut at: usize) -> u32 {
+        let mut end = insts[at].next;
+        while insts[end.0 as usize].flags.contains(Flags::REPLACED) {
+            end = insts[end.0 as usize].next;
+        }
+        while insts[at].next != end {
+            at = std::mem::replace(&mut insts[at].next, end).0 as usize;
+        }
+        end.0
+    }
+
+    /// Resolves every operand in the blocks of `func`.
+    pub fn resolve_body(&mut self, func: Func) {
+        let mut cursor = self.body_cursor(func);
+        while let Some(id) = cursor.next(self) {
+            self.resolve_args(id);
+        }
+    }
+
+    /// Resolves the phis of `func`: all that a forward walk, resolving as it goes, can miss.
+    pub fn resolve_phis(&mut self, func: Func) {
+        for position in 0..self[func].blocks.len() {
+            let mut id = self[self[func].blocks[position]].first;
+            while self.op(id) == Op::Phi {
+                self.resolve_args(id);
+                id = self[id].next;
+            }
+        }
+    }
+
+    /// Adds a variable of `Function` storage that holds a `pointee`.
+    pub fn add_local(&mut self, func: Func, pointee: Id) -> Id {
+        let ty = self.pointer_type(spirhone_spirv::StorageClass::Function, pointee);
+        let id = self.create(Op::Variable, ty, &[], &[spirhone_spirv::StorageClass::Function.0]);
+        self[id].block = self[func].entry();
+        self[func].locals.push(id);
+        id
+    }
+}

@@ -1,0 +1,176 @@
+//! Files the instructions outside functions in their sections.
+
+use spirhone_spirv::{Capability, Class, ExtSet, Op};
+
+use super::Reading;
+use crate::notes::FLAG_DECORATIONS;
+use crate::types::declares_type;
+use crate::verify::check_global;
+use crate::{Access, Error, Flags, Id, effects, limits};
+
+impl Reading<'_> {
+    pub(super) fn outside_functions(&mut self, id: Id) -> Result<(), Error> {
+        let op = self.m.op(id);
+        let m = &mut *self.m;
+        let section = match op {
+            Op::Name
+            | Op::MemberName
+            | Op::Decorate
+            | Op::MemberDecorate
+            | Op::DecorateId
+            | Op::DecorateString
+            | Op::MemberDecorateString
+            | Op::MemberDecorateIdEXT => return self.note(id),
+            Op::Capability => {
+                let capability = Capability(m.lits(id)[0]);
+                m.capabilities.extend((!m.capabilities.contains(&capability)).then_some(capability));
+                return Ok(());
+            }
+            Op::ExtInstImport => {
+                let set = ExtSet::from_name(&m.string(id, 0));
+                m.interner.add_set(id, set);
+                m.imports.extend((set != ExtSet::Glsl).then_some(id));
+                return Ok(());
+            }
+            Op::Nop | Op::DecorationGroup => return Ok(()),
+            Op::GroupDecorate | Op::GroupMemberDecorate => return self.expand_group(id),
+            Op::Function => return self.begin_function(id),
+            Op::Extension => &mut m.extensions,
+            Op::MemoryModel if m.memory_model.is_empty() => {
+                m.structured = m.implies_capability(Capability::Shader);
+                &mut m.memory_model
+            }
+            Op::SamplerImageAddressingModeNV if !m.memory_model.is_empty() => &mut m.memory_model,
+            Op::EntryPoint => &mut m.entry_points,
+            Op::ExecutionMode | Op::ExecutionModeId => &mut m.execution_modes,
+            Op::String | Op::Source | Op::SourceContinued | Op::SourceExtension => &mut m.sources,
+            Op::ModuleProcessed => &mut m.processes,
+            // These spread one definition over several instructions, or make it conditional.
+            Op::TypeStructContinuedINTEL
+            | Op::ConstantCompositeContinuedINTEL
+            | Op::SpecConstantCompositeContinuedINTEL
+            | Op::ConditionalExtensionINTEL
+            | Op::ConditionalEntryPointINTEL
+            | Op::ConditionalCapabilityINTEL => {
+                return Err(self.unsupported(op.name().into()));
+            }
+            _ => return self.global(id),
+        };
+        section.push(id);
+        if self.m[id].arg_count > 0 {
+            self.buffers.loose.push(id);
+        }
+        Ok(())
+    }
+
+    /// Types and constants are interned as they are read, by then with all their decorations.
+    fn check_undefined(&self, target: Id) -> Result<(), Error> {
+        match self.m.op(self.m.resolve(target)) {
+            Op::Nop | Op::DecorationGroup | Op::String | Op::ExtInstImport => Ok(()),
+            _ => Err(self.invalid("a decoration comes after the definition of its target")),
+        }
+    }
+
+    #[inline]
+    fn note(&mut self, note: Id) -> Result<(), Error> {
+        let target = self.m.arg(note, 0);
+        if !matches!(self.m.op(note), Op::Name | Op::MemberName) {
+            self.check_undefined(target)?;
+        }
+        self.m[note].start += 1;
+        self.m[note].arg_count -= 1;
+        self.m.attach(target, note);
+        if self.m[note].arg_count > 0 {
+            self.buffers.loose.push(note);
+        }
+        Ok(())
+    }
+
+    fn expand_group(&mut self, id: Id) -> Result<(), Error> {
+        let group = self.m.arg(id, 0);
+        let mut notes: Vec<Id> = self.m.notes(group).collect();
+        self.group_decorations += (notes.len() + 1) * self.m[id].arg_count();
+        if self.group_decorations > limits::GROUP_DECORATIONS {
+            return Err(Error::Limit(format!(
+                "decoration groups expand past the limit of {} decorations",
+                limits::GROUP_DECORATIONS
+            )));
+        }
+        notes.retain(|&note| self.m.note_decoration(note).is_some());
+        notes.reverse();
+        for (flag, kind) in FLAG_DECORATIONS {
+            if self.m[group].flags.contains(flag) {
+                notes.push(self.m.create(Op::Decorate, Id::NONE, &[], &[kind.0]));
+            }
+        }
+        for index in 1..self.m[id].arg_count() {
+            let target = self.m.arg(id, index);
+            self.check_undefined(target)?;
+            for &note in &notes {
+                let copy = self.m.duplicate(note);
+                if let Some(&member) = self.m.lits(id).get(index - 1) {
+                    let op = match self.m.op(note) {
+                        Op::Decorate => Op::MemberDecorate,
+                        Op::DecorateString => Op::MemberDecorateString,
+                        _ => return Err(self.invalid("this decoration group cannot apply to a member")),
+                    };
+                    self.m.rewrite(copy, op, &[], &[&[member], self.m.lits(note)].concat());
+                }
+                self.m.attach(target, copy);
+                self.buffers.loose.extend((self.m[copy].arg_count > 0).then_some(copy));
+            }
+        }
+        Ok(())
+    }
+
+    fn global(&mut self, id: Id) -> Result<(), Error> {
+        if self.track_location(id) {
+            return Ok(());
+        }
+        let op = self.m.op(id);
+        let is_graph = op.info().class == Class::Graph && op != Op::GraphConstantARM;
+        let is_extended = matches!(op, Op::ExtInst | Op::ExtInstWithForwardRefsKHR);
+        let declares =
+            matches!(op, Op::Variable | Op::UntypedVariableKHR | Op::Undef | Op::TypeForwardPointer)
+                || (op.info().has_result
+                    && effects(op).access == Access::Opaque
+                    && !matches!(op, Op::Label | Op::FunctionParameter));
+        if self.m.memory_model.is_empty()
+            || !(declares || is_graph || (op == Op::CompositeExtract && !self.m.trailer.is_empty()))
+        {
+            return Err(self.invalid(format!("{} is out of place outside a function", op.name())));
+        }
+        self.m.resolve_args(id);
+        if op == Op::TypeForwardPointer {
+            let pointer = self.m.arg(id, 0);
+            self.m[pointer].flags |= Flags::FORWARD;
+        }
+        check_global(self.m, id).map_err(|fault| self.locate(fault))?;
+        if is_extended || is_graph || matches!(op, Op::TypeForwardPointer | Op::ConstantFunctionPointerINTEL)
+        {
+            self.buffers.loose.push(id);
+        }
+        if declares_type(op) {
+            self.m.describe_type(id);
+            if self.m.is_canonical_type(id) {
+                self.m.register_global(id);
+            }
+        } else if (self.m.is_constant(id) || op == Op::Undef)
+            && (self.m[id].flags & Flags::MEANING).is_empty()
+        {
+            let first = self.m.register_global(id);
+            if first != id && self.m[id].notes.is_none() {
+                self.m.alias(id, first);
+                return Ok(());
+            }
+        }
+        self.stamp_location(id);
+        let after_code = !self.m.functions.is_empty() || !self.m.trailer.is_empty();
+        if is_graph || !declares || (is_extended && after_code) {
+            self.m.trailer.push(id)
+        } else {
+            self.m.globals.push(id)
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,160 @@
+//! The operand types of the instructions that the optimizer reasons about.
+
+use spirhone_spirv::Op;
+
+use super::{Checked, require};
+use crate::{Access, Func, Id, Module, Scalar, Shape, Typing, effects};
+
+pub(super) fn check_signature(m: &Module, func: Func) -> Checked {
+    let id = m[func].id;
+    let declared = m.arg(id, 0);
+    let types = std::iter::once(m.ty(id)).chain(m[func].params.iter().map(|&param| m.ty(param)));
+    let matches = m.op(declared) == Op::TypeFunction && types.eq(m.args(declared).iter().copied());
+    require(matches, id, "its result and parameters must match its function type")
+}
+
+#[inline]
+pub(super) fn check(m: &Module, func: Func, id: Id) -> Checked {
+    const PATH: &str = "its indices must lead to its result type";
+    let (op, ty, args) = (m.op(id), m.ty(id), m.args(id));
+    let of = |index: usize| m.type_of_value(args[index]);
+    let points_to = |pointer: Id, ty: Id| {
+        m.pointee(pointer).map_or(m.op(pointer) == Op::TypeUntypedPointerKHR, |to| to == ty)
+    };
+    let (holds, rule) = match op {
+        Op::Load => (points_to(of(0), ty), "it needs a pointer to its result type"),
+        Op::Store => (points_to(of(0), of(1)), "it needs a pointer to the type of its value"),
+        Op::CopyMemory => {
+            let pointers = m.storage_class(of(0)).is_some() && m.storage_class(of(1)).is_some();
+            (
+                pointers && m.pointee(of(1)).is_none_or(|ty| points_to(of(0), ty)),
+                "it needs two pointers to one type",
+            )
+        }
+        Op::AccessChain | Op::InBoundsAccessChain => (chain(m, ty, of(0), &args[1..]), PATH),
+        Op::PtrAccessChain | Op::InBoundsPtrAccessChain => (chain(m, ty, of(0), &args[2..]), PATH),
+        Op::CompositeExtract => (!m.lits(id).is_empty() && m.type_at(of(0), m.lits(id)) == Some(ty), PATH),
+        Op::CompositeInsert => {
+            let fits = of(1) == ty && !m.lits(id).is_empty() && m.type_at(ty, m.lits(id)) == Some(of(0));
+            (fits, "its indices must lead to the type of its object")
+        }
+        Op::CompositeConstruct => (constructs(m, ty, args), "its parts must make up its result type"),
+        Op::CompositeConstructReplicateEXT => {
+            (all_members_are(m, ty, of(0)), "its value must match its type's members")
+        }
+        Op::VectorShuffle => (
+            shuffles(m, ty, of(0), of(1), m.lits(id)),
+            "its components must come from two vectors like its result",
+        ),
+        Op::VectorExtractDynamic => {
+            (m.member_type(of(0), 0) == Some(ty) && is_int(m, of(1)), "it needs a vector and an index")
+        }
+        Op::VectorInsertDynamic => (
+            of(0) == ty && m.member_type(ty, 0) == Some(of(1)) && is_int(m, of(2)),
+            "it needs a vector, a component and an index",
+        ),
+        Op::CopyObject => (of(0) == ty, "its operand must have its result type"),
+        Op::CopyLogical => (
+            matches!(m.op(ty), Op::TypeStruct | Op::TypeArray) && m.op(of(0)) == m.op(ty),
+            "it needs two like aggregates",
+        ),
+        Op::Select => {
+            let condition = m.op(m.lane_type(of(0))) == Op::TypeBool
+                && [1, m.lane_count(ty)].contains(&m.lane_count(of(0)));
+            (
+                of(1) == ty && of(2) == ty && (condition || m.op(ty) == Op::TypeVectorIdEXT),
+                "it needs a condition and two values of its type",
+            )
+        }
+        Op::FunctionCall => (calls(m, ty, args), "it must match the type of the function that it calls"),
+        Op::BranchConditional => {
+            (m.op(of(0)) == Op::TypeBool && matches!(m.lits(id).len(), 0 | 2), "it needs a boolean condition")
+        }
+        Op::Switch => (is_int(m, of(0)), "its selector must be an integer"),
+        Op::Return => (m.op(m.ty(m[func].id)) == Op::TypeVoid, "its function must return a value"),
+        Op::ReturnValue => (of(0) == m.ty(m[func].id), "its value must have the function's return type"),
+        _ if effects(op).access == Access::Atomic => (m.storage_class(of(0)).is_some(), "it needs a pointer"),
+        _ => (arithmetic(m, op, ty, args), "its operand types do not suit its result type"),
+    };
+    require(holds, id, rule)
+}
+
+fn is_int(m: &Module, ty: Id) -> bool {
+    m.op(ty) == Op::TypeInt
+}
+
+pub(super) fn all_members_are(m: &Module, ty: Id, member: Id) -> bool {
+    match m.op(ty) {
+        Op::TypeStruct => m.args(ty).iter().all(|&each| each == member),
+        _ => m.member_type(ty, 0) == Some(member),
+    }
+}
+
+#[inline]
+fn chain(m: &Module, ty: Id, base: Id, indices: &[Id]) -> bool {
+    let step = |ty, &index: &Id| m.indexed_type(ty, index).filter(|_| is_int(m, m.type_of_value(index)));
+    let reached = m.pointee(base).and_then(|start| indices.iter().try_fold(start, step));
+    reached.is_some() && reached == m.pointee(ty)
+}
+
+fn constructs(m: &Module, ty: Id, parts: &[Id]) -> bool {
+    let mut types = parts.iter().map(|&part| m.type_of_value(part));
+    match m.member_count(ty) {
+        Some(count) if m.op(ty) == Op::TypeVector => {
+            types.clone().map(|part| m.lane_count(part)).sum::<u32>() == count
+                && types.all(|part| m.lane_type(part) == m.lane_type(ty))
+        }
+        Some(count) => {
+            count as usize == parts.len()
+                && types.zip(0..).all(|(part, index)| m.member_type(ty, index) == Some(part))
+        }
+        None => m.member_type(ty, 0).is_some() && !parts.is_empty(),
+    }
+}
+
+fn shuffles(m: &Module, ty: Id, a: Id, b: Id, picks: &[u32]) -> bool {
+    let like_result = |vector| m.op(vector) == Op::TypeVector && m.lane_type(vector) == m.lane_type(ty);
+    let lanes = m.lane_count(a) + m.lane_count(b);
+    [ty, a, b].into_iter().all(like_result)
+        && picks.len() == m.lane_count(ty) as usize
+        && picks.iter().all(|&pick| pick < lanes || pick == u32::MAX)
+}
+
+fn calls(m: &Module, ty: Id, args: &[Id]) -> bool {
+    m.op(args[0]) == Op::Function && m.ty(args[0]) == ty && {
+        let params = m[m.function_of(args[0])].params.iter().map(|&param| m.ty(param));
+        // Before legalization, HLSL passes pointers of any storage class for a Function parameter.
+        let fits = |(param, &arg): (Id, &Id)| {
+            param == m.type_of_value(arg)
+                || (m.pointee(param).is_some() && m.pointee(param) == m.pointee(m.type_of_value(arg)))
+        };
+        params.len() == args.len() - 1 && params.zip(&args[1..]).all(fits)
+    }
+}
+
+#[inline]
+fn arithmetic(m: &Module, op: Op, ty: Id, args: &[Id]) -> bool {
+    let typing = effects(op).typing;
+    // The optimizer computes nothing with a type that has no shape.
+    let Some(result) = m.shape(ty).filter(|_| typing != Typing::Other) else { return true };
+    let shape = |arg: Id| m.shape(m.type_of_value(arg));
+    let all = |wanted: Shape| args.iter().all(|&arg| shape(arg) == Some(wanted));
+    let Some(operand) = shape(args[0]) else {
+        return matches!(typing, Typing::Conversion | Typing::FloatTest | Typing::IntTest)
+            && m.type_of_value(args[0]).is_some();
+    };
+    (result.columns, operand.columns, operand.rows) == (1, 1, result.rows)
+        && match typing {
+            Typing::Float => result.scalar.is_float() && all(result),
+            Typing::Bool => result.scalar == Scalar::Bool && all(result),
+            Typing::Int => result.scalar.is_int() && all(result),
+            Typing::Shift => {
+                let counts = shape(args[1])
+                    .is_some_and(|counts| counts.scalar.is_int() && counts.count() == result.count());
+                result.scalar.is_int() && operand == result && counts
+            }
+            Typing::FloatTest => result.scalar == Scalar::Bool && operand.scalar.is_float() && all(operand),
+            Typing::IntTest => result.scalar == Scalar::Bool && operand.scalar.is_int() && all(operand),
+            Typing::Conversion | Typing::Other => args.iter().all(|&arg| m.type_of_value(arg).is_some()),
+        }
+}

@@ -2,7 +2,9 @@
 
 mod assemble;
 mod disassemble;
+mod run;
 mod stats;
+mod verify;
 
 use std::process::ExitCode;
 
@@ -12,6 +14,10 @@ pub enum Command {
     As(assemble::Args),
     /// Print a module as assembly text
     Dis(disassemble::Args),
+    /// Run a shader in the interpreter and print what it writes
+    Run(run::Args),
+    /// Check that two modules do the same, by running both on generated inputs
+    Verify(verify::Args),
     /// Count the bytes, functions, blocks and instructions of modules
     Stats(stats::Args),
 }
@@ -21,6 +27,8 @@ impl Command {
         match self {
             Self::As(args) => assemble::run(args),
             Self::Dis(args) => disassemble::run(args),
+            Self::Run(args) => run::run(args),
+            Self::Verify(args) => verify::run(args),
             Self::Stats(args) => stats::run(args),
         }
     }

@@ -120,6 +120,19 @@ impl LaneOp {
         well_typed.then_some(Self { op, signature, result: to, first: from, last: last.scalar })
     }
 
+    pub fn op(self) -> Op {
+        self.op
+    }
+
+    pub fn result(self) -> Scalar {
+        self.result
+    }
+
+    /// The type of the first operand.
+    pub fn operand(self) -> Scalar {
+        self.first
+    }
+
     /// One component of the result, or `None` where it is undefined. Operands are zero-extended, and
     /// those that the opcode does not take are ignored.
     #[inline]

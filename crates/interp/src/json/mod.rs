@@ -1,0 +1,14 @@
+//! Inputs files, and results by name. `docs/verify.md` describes both.
+
+mod read;
+mod write;
+
+pub use read::read_inputs;
+pub use write::{results, write_inputs};
+
+use crate::program::Wire;
+
+/// How an inputs file names one scalar of a stage's inputs.
+fn wire_key(wire: &Wire) -> String {
+    if wire.vertex == 0 { wire.port.to_string() } else { format!("{}[{}]", wire.port, wire.vertex) }
+}

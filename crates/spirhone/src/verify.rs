@@ -1,0 +1,99 @@
+//! Runs a module in the interpreter, and checks by running that two modules do the same.
+//!
+//! ```
+//! use spirhone::verify::{Options, Verdict, verify};
+//!
+//! let shader = |value: f32| {
+//!     let text = format!(
+//!         "OpCapability Shader
+//!          OpMemoryModel Logical GLSL450
+//!          OpEntryPoint Fragment %main \"main\" %red
+//!          OpDecorate %red Location 0
+//!          %void = OpTypeVoid
+//!          %action = OpTypeFunction %void
+//!          %float = OpTypeFloat 32
+//!          %pointer = OpTypePointer Output %float
+//!          %red = OpVariable %pointer Output
+//!          %value = OpConstant %float {value}
+//!          %main = OpFunction %void None %action
+//!          %entry = OpLabel
+//!          OpStore %red %value
+//!          OpReturn
+//!          OpFunctionEnd"
+//!     );
+//!     spirhone::format::load(text.as_bytes(), None).unwrap().words.into_owned()
+//! };
+//! assert_eq!(verify(&shader(0.5), &shader(0.5), &Options::default())?.verdict, Verdict::Same);
+//! let report = verify(&shader(0.5), &shader(1.0), &Options::default())?;
+//! assert!(report.to_string().ends_with("is 0.5 in A and 1.0 in B"));
+//! # Ok::<(), spirhone::verify::Error>(())
+//! ```
+
+pub use spirhone_interp::{Difference, Options, Report, Verdict};
+use spirhone_interp::{Settings, Stop, json};
+use spirhone_ir::Module;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A module cannot be read. `index` is 1 for the second module of [`verify`], else 0.
+    #[error("{cause}")]
+    Module { index: usize, cause: String },
+    /// The inputs file is malformed, or does not fit the module.
+    #[error("{0}")]
+    Inputs(String),
+    /// The interpreter cannot run the module, or the run did not finish.
+    #[error("{0}")]
+    Run(String),
+}
+
+fn read(index: usize, words: &[u32]) -> Result<Module, Error> {
+    Module::read(words).map_err(|cause| Error::Module { index, cause: cause.to_string() })
+}
+
+/// Whether `b` does what `a` does, on generated inputs. It is testing, not proof.
+pub fn verify(a: &[u32], b: &[u32], options: &Options) -> Result<Report, Error> {
+    Ok(spirhone_interp::verify(&read(0, a)?, &read(1, b)?, options))
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct RunOptions<'a> {
+    /// The text of an inputs file. What it leaves out is generated.
+    pub inputs: Option<&'a str>,
+    /// Needed if the module has several and the inputs name none.
+    pub entry_point: Option<&'a str>,
+    /// Overrides the seed of the inputs.
+    pub seed: Option<u64>,
+    /// Scalar operations, summed over invocations, after which the run fails. 200 million if `None`.
+    pub step_limit: Option<u64>,
+}
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Run {
+    /// Outputs, effects, written buffers and instruction counts, as JSON text.
+    pub results: String,
+    /// A race or undefined behaviour that the run met, and after which it went on.
+    pub warning: Option<String>,
+}
+
+/// Runs one entry point.
+pub fn run(words: &[u32], options: &RunOptions) -> Result<Run, Error> {
+    let (module, text) = (read(0, words)?, options.inputs.unwrap_or("{}"));
+    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    let prepared = json::read_inputs(&module, text, options.entry_point, options.seed);
+    let (program, mut inputs) = prepared.map_err(|error| match error {
+        spirhone_interp::Error::Inputs(cause) => Error::Inputs(cause),
+        other => Error::Run(other.to_string()),
+    })?;
+    let step_limit = options.step_limit.unwrap_or(Settings::default().step_limit);
+    let outcome = program.run(&mut inputs, Settings { step_limit, ..Settings::default() });
+    match outcome.stop {
+        Some(Stop::Fault(cause)) => Err(Error::Run(format!("the shader {cause}"))),
+        Some(_) => Err(Error::Run(format!("the shader does not end within {step_limit} steps"))),
+        None => Ok(Run {
+            results: json::results(&program, &inputs, &outcome).to_string(),
+            warning: outcome.flaw().map(|flaw| format!("the shader {flaw}")),
+        }),
+    }
+}

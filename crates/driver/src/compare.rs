@@ -36,7 +36,9 @@ impl Job {
             return Verdict::Different(format!("the validation layers object: {complaint}"));
         }
         match (before.complaints.first(), before.rounds.iter().all(|changes| changes.is_empty())) {
-            (Some(complaint), _) => Verdict::Skipped(format!("the validation layers object to the input: {complaint}")),
+            (Some(complaint), _) => {
+                Verdict::Skipped(format!("the validation layers object to the input: {complaint}"))
+            }
             (None, true) if self.draw.is_some() => Verdict::Skipped("it draws nothing".into()),
             (None, true) => Verdict::Skipped("it writes nothing".into()),
             (None, false) => Verdict::Same,
@@ -48,7 +50,8 @@ fn difference(object: &Object, initial: &Contents, first: &[u8], second: &[u8]) 
     if first == second {
         return None;
     }
-    let texel_bytes = if let Kind::Image(image) = object.kind { Some(image.texel_bytes as usize) } else { None };
+    let texel_bytes =
+        if let Kind::Image(image) = object.kind { Some(image.texel_bytes as usize) } else { None };
     let (mut offset, mut outliers, mut description) = (0, Vec::new(), None);
     while offset < first.len() {
         let field = initial.fields.get(offset).copied().unwrap_or_default();
@@ -125,7 +128,8 @@ mod tests {
 
     #[test]
     fn floats_have_a_tolerance_and_outliers() {
-        let floats = |after: f32, count| verdict(Number::Float(32), 1f32.to_le_bytes(), after.to_le_bytes(), count);
+        let floats =
+            |after: f32, count| verdict(Number::Float(32), 1f32.to_le_bytes(), after.to_le_bytes(), count);
         assert_eq!(floats(1.0009, 1000), Verdict::Same);
         assert_eq!(floats(2.0, 5), Verdict::Same);
         assert!(matches!(floats(1.002, 6), Verdict::Different(_)));
@@ -135,7 +139,10 @@ mod tests {
 
     #[test]
     fn integers_are_exact() {
-        assert!(matches!(verdict(Number::Unsigned(32), [0, 0, 0, 9], [1, 0, 0, 9], 1), Verdict::Different(_)));
+        assert!(matches!(
+            verdict(Number::Unsigned(32), [0, 0, 0, 9], [1, 0, 0, 9], 1),
+            Verdict::Different(_)
+        ));
     }
 
     #[test]

@@ -16,7 +16,8 @@ pub struct Format {
     field: Field,
 }
 
-pub const DEPTH: Format = Format { raw: F::D32_SFLOAT.as_raw(), components: 1, bytes: 4, field: Field::Float(4) };
+pub const DEPTH: Format =
+    Format { raw: F::D32_SFLOAT.as_raw(), components: 1, bytes: 4, field: Field::Float(4) };
 
 /// Formats of four, two and one components, by the kind and the size of a component.
 #[rustfmt::skip]
@@ -64,7 +65,9 @@ impl Format {
             for offset in (texel..).step_by(self.bytes).take(self.components) {
                 match self.field {
                     Field::Float(_) => contents.put_float(offset, self.bytes, color.f32()),
-                    Field::Exact => contents.put(offset, &color.u64(..8).to_le_bytes()[..self.bytes], self.field),
+                    Field::Exact => {
+                        contents.put(offset, &color.u64(..8).to_le_bytes()[..self.bytes], self.field)
+                    }
                     _ => contents.put(offset, &color.u64(..).to_le_bytes()[..self.bytes], self.field),
                 }
             }

@@ -50,7 +50,9 @@ pub struct Object {
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub enum Kind {
     Buffer,
-    TexelBuffer { format: i32 },
+    TexelBuffer {
+        format: i32,
+    },
     Image(Image),
     /// A sampler, or the lack of an acceleration structure.
     Nothing,
@@ -168,7 +170,8 @@ impl Job {
     /// Lets every stage see every resource. As planned, a stage sees only those that it uses.
     pub fn share_resources(&mut self) {
         self.push_stages = vk::ShaderStageFlags::ALL.as_raw();
-        let is_attachment = |binding: &Binding| binding.descriptor == vk::DescriptorType::INPUT_ATTACHMENT.as_raw();
+        let is_attachment =
+            |binding: &Binding| binding.descriptor == vk::DescriptorType::INPUT_ATTACHMENT.as_raw();
         for binding in self.bindings.iter_mut().filter(|binding| !is_attachment(binding)) {
             binding.stages = self.push_stages;
         }
@@ -203,6 +206,7 @@ impl Job {
         let descriptor = vk::DescriptorType::STORAGE_BUFFER.as_raw();
         let output = Binding { descriptor, ..self.bindings[self.bindings.len() - 1].clone() };
         let flag = vk::ShaderStageFlags::COMPUTE.as_raw();
-        self.preamble = Some(Preamble { stage: Stage { flag, entry_point: "main".into(), words, module: None }, output });
+        self.preamble =
+            Some(Preamble { stage: Stage { flag, entry_point: "main".into(), words, module: None }, output });
     }
 }

@@ -80,7 +80,8 @@ impl Job {
             }
         }
         complete(&mut stages)?;
-        let groups = (0..inputs.rounds).map(|round| if round % 3 == 2 { [2, 2, 1] } else { [1; 3] }).collect();
+        let groups =
+            (0..inputs.rounds).map(|round| if round % 3 == 2 { [2, 2, 1] } else { [1; 3] }).collect();
         let mut planner = Planner {
             job: Job { groups, ..Job::default() },
             inputs,
@@ -109,7 +110,8 @@ impl Job {
 }
 
 fn entry_of<'a>(module: &'a Module, stage: &Stage) -> &'a EntryPoint {
-    let is_stage = |entry: &&EntryPoint| stage_flag(entry.model).is_ok_and(|flag| flag.as_raw() == stage.flag);
+    let is_stage =
+        |entry: &&EntryPoint| stage_flag(entry.model).is_ok_and(|flag| flag.as_raw() == stage.flag);
     module.entry_points.iter().find(is_stage).expect("the stage came from this module")
 }
 
@@ -123,13 +125,16 @@ fn complete(stages: &mut Vec<Stage>) -> Result<()> {
         let module = Module::read(&stages[0].words)?;
         let entry = entry_of(&module, &stages[0]);
         let (flag, words) = match present {
-            Flag::VERTEX => (Flag::FRAGMENT, stand_in::fragment(&module.locations(entry, StorageClass::Output)?)?),
+            Flag::VERTEX => {
+                (Flag::FRAGMENT, stand_in::fragment(&module.locations(entry, StorageClass::Output)?)?)
+            }
             _ => (Flag::VERTEX, stand_in::vertex(&module.locations(entry, StorageClass::Input)?)?),
         };
         stages.push(Stage { flag: flag.as_raw(), entry_point: "main".into(), words, module: None });
     } else {
         let is_whole = present.contains(Flag::VERTEX) != present.contains(Flag::MESH_EXT)
-            && present.contains(Flag::TESSELLATION_CONTROL) == present.contains(Flag::TESSELLATION_EVALUATION);
+            && present.contains(Flag::TESSELLATION_CONTROL)
+                == present.contains(Flag::TESSELLATION_EVALUATION);
         ensure!(is_whole, "the other stages of its pipeline are missing");
     }
     Ok(())
@@ -149,7 +154,13 @@ fn flat_image(format: Format, size: u32, usage: Usage) -> Image {
 }
 
 impl Planner {
-    fn object(&mut self, name: &str, kind: Kind, is_observed: bool, mut fill: impl FnMut(&mut Rng, usize) -> Contents) -> ObjectId {
+    fn object(
+        &mut self,
+        name: &str,
+        kind: Kind,
+        is_observed: bool,
+        mut fill: impl FnMut(&mut Rng, usize) -> Contents,
+    ) -> ObjectId {
         let contents = (0..self.inputs.rounds).map(|round| fill(&mut self.rng, round)).collect();
         self.job.objects.push(Object { name: name.into(), kind, is_observed, contents });
         self.job.objects.len() - 1
@@ -190,15 +201,20 @@ impl Planner {
 
     /// Gives a buffer what another view of it declares and it lacks so far.
     fn extend(&mut self, buffer: ObjectId, view: ObjectId) {
-        let views = std::mem::replace(&mut self.job.objects[view].contents, vec![Contents::default(); self.inputs.rounds]);
+        let views = std::mem::replace(
+            &mut self.job.objects[view].contents,
+            vec![Contents::default(); self.inputs.rounds],
+        );
         self.job.objects[view].kind = Kind::Nothing;
-        let has_floats = |contents: &Contents| contents.fields.iter().any(|field| matches!(field, Field::Float(_)));
+        let has_floats =
+            |contents: &Contents| contents.fields.iter().any(|field| matches!(field, Field::Float(_)));
         for (contents, mut view) in self.job.objects[buffer].contents.iter_mut().zip(views) {
             // Any bits make an integer, but not a plausible float.
             if !has_floats(contents) && has_floats(&view) {
                 std::mem::swap(contents, &mut view);
             }
-            let declared = |bytes: &[u8]| bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| (last | 3) + 1);
+            let declared =
+                |bytes: &[u8]| bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| (last | 3) + 1);
             let end = declared(&contents.bytes).min(view.bytes.len());
             if contents.bytes.len() <= view.bytes.len() {
                 contents.bytes.splice(end.., view.bytes[end..].iter().copied());
@@ -209,7 +225,13 @@ impl Planner {
         }
     }
 
-    fn buffer(&mut self, module: &Module, name: &str, is_observed: bool, fill: impl Fn(Filler) -> Contents) -> ObjectId {
+    fn buffer(
+        &mut self,
+        module: &Module,
+        name: &str,
+        is_observed: bool,
+        fill: impl Fn(Filler) -> Contents,
+    ) -> ObjectId {
         let has_wide_integers = self.inputs.has_wide_integers;
         let object = self.object(name, Kind::Buffer, is_observed, |rng, round| {
             fill(Filler { module, rng, round, has_wide_integers, contents: Contents::default() })
@@ -258,7 +280,14 @@ impl Planner {
         let elements: Vec<ObjectId> = objects.iter().copied().cycle().take(count as usize).collect();
         let (set, binding, raw) = (slot.0, slot.1, descriptor.as_raw());
         let Some(earlier) = earlier else {
-            self.job.bindings.push(Binding { set, binding, descriptor: raw, stages: stage, compares, elements });
+            self.job.bindings.push(Binding {
+                set,
+                binding,
+                descriptor: raw,
+                stages: stage,
+                compares,
+                elements,
+            });
             return Ok(());
         };
         let shared = &mut self.job.bindings[earlier];
@@ -267,7 +296,10 @@ impl Planner {
         if shared.descriptor != raw {
             // HLSL puts a texture and its sampler at one binding.
             let is_sampling = |raw| raw <= Descriptor::SAMPLED_IMAGE.as_raw();
-            ensure!(is_sampling(raw) && is_sampling(shared.descriptor), "one binding with two descriptor types");
+            ensure!(
+                is_sampling(raw) && is_sampling(shared.descriptor),
+                "one binding with two descriptor types"
+            );
             if shared.descriptor == Descriptor::SAMPLER.as_raw() {
                 shared.elements = elements;
             } else if descriptor == Descriptor::SAMPLER && shared.elements.len() < elements.len() {
@@ -275,17 +307,30 @@ impl Planner {
             }
             shared.descriptor = Descriptor::COMBINED_IMAGE_SAMPLER.as_raw();
         } else if matches!(descriptor, Descriptor::UNIFORM_BUFFER | Descriptor::STORAGE_BUFFER) {
-            shared.elements.clone().into_iter().zip(objects).for_each(|(buffer, view)| self.extend(buffer, view));
+            shared
+                .elements
+                .clone()
+                .into_iter()
+                .zip(objects)
+                .for_each(|(buffer, view)| self.extend(buffer, view));
         }
         Ok(())
     }
 
-    fn descriptor(&mut self, module: &Module, variable: &Variable, ty: Id, name: &str, compares: bool) -> Result<(Descriptor, ObjectId)> {
+    fn descriptor(
+        &mut self,
+        module: &Module,
+        variable: &Variable,
+        ty: Id,
+        name: &str,
+        compares: bool,
+    ) -> Result<(Descriptor, ObjectId)> {
         Ok(match module.ty(ty) {
             (Op::TypeStruct, _) => {
                 let is_storage = variable.class == StorageClass::StorageBuffer
                     || module.decoration(ty, WHOLE, Decoration::BufferBlock).is_some();
-                let descriptor = if is_storage { Descriptor::STORAGE_BUFFER } else { Descriptor::UNIFORM_BUFFER };
+                let descriptor =
+                    if is_storage { Descriptor::STORAGE_BUFFER } else { Descriptor::UNIFORM_BUFFER };
                 (descriptor, self.buffer(module, name, is_storage, |filler| filler.block(ty)))
             }
             (Op::TypeImage, _) => self.image(module, ty, name, compares)?,
@@ -294,26 +339,43 @@ impl Planner {
                 other => other,
             },
             (op @ (Op::TypeSampler | Op::TypeAccelerationStructureKHR), _) => {
-                let descriptor = if op == Op::TypeSampler { Descriptor::SAMPLER } else { Descriptor::ACCELERATION_STRUCTURE_KHR };
+                let descriptor = if op == Op::TypeSampler {
+                    Descriptor::SAMPLER
+                } else {
+                    Descriptor::ACCELERATION_STRUCTURE_KHR
+                };
                 (descriptor, self.object(name, Kind::Nothing, false, |_, _| Contents::default()))
             }
             (op, _) => bail!("a descriptor of {}", op.name()),
         })
     }
 
-    fn image(&mut self, module: &Module, ty: Id, name: &str, compares: bool) -> Result<(Descriptor, ObjectId)> {
+    fn image(
+        &mut self,
+        module: &Module,
+        ty: Id,
+        name: &str,
+        compares: bool,
+    ) -> Result<(Descriptor, ObjectId)> {
         use vk::ImageViewType as View;
-        let &[texel, dim, depth, arrayed, multisampled, sampled, declared, ..] = module.ty(ty).1 else { bail!("a bad image type") };
-        let (dim, is_storage, is_array) = (Dim(dim), sampled == 2 && Dim(dim) != Dim::SubpassData, arrayed == 1);
+        let &[texel, dim, depth, arrayed, multisampled, sampled, declared, ..] = module.ty(ty).1 else {
+            bail!("a bad image type")
+        };
+        let (dim, is_storage, is_array) =
+            (Dim(dim), sampled == 2 && Dim(dim) != Dim::SubpassData, arrayed == 1);
         let number = module.number(texel).context("an image without a texel type")?;
         let format = match (compares || depth == 1) && sampled == 1 && number == Number::Float(32) {
             true => DEPTH,
             false => Format::of(ImageFormat(declared), number).context("a packed or 64-bit image format")?,
         };
         if dim == Dim::Buffer {
-            let descriptor = if is_storage { Descriptor::STORAGE_TEXEL_BUFFER } else { Descriptor::UNIFORM_TEXEL_BUFFER };
+            let descriptor =
+                if is_storage { Descriptor::STORAGE_TEXEL_BUFFER } else { Descriptor::UNIFORM_TEXEL_BUFFER };
             let kind = Kind::TexelBuffer { format: format.raw };
-            return Ok((descriptor, self.object(name, kind, is_storage, |rng, _| format.texels(4096, rng, false))));
+            return Ok((
+                descriptor,
+                self.object(name, kind, is_storage, |rng, _| format.texels(4096, rng, false)),
+            ));
         }
         let (descriptor, usage, size) = match dim {
             Dim::SubpassData => (Descriptor::INPUT_ATTACHMENT, Usage::INPUT_ATTACHMENT, TARGET_SIZE),
@@ -334,7 +396,8 @@ impl Planner {
             is_multisampled: multisampled == 1,
             ..flat_image(format, size, usage)
         };
-        let fill = |rng: &mut Rng, round| format.texels(image.level_offset(image.levels), rng, round % 3 == 1);
+        let fill =
+            |rng: &mut Rng, round| format.texels(image.level_offset(image.levels), rng, round % 3 == 1);
         Ok((descriptor, self.object(name, Kind::Image(image), is_storage && multisampled == 0, fill)))
     }
 
@@ -360,13 +423,15 @@ impl Planner {
                     (ExecutionMode::InputLinesAdjacency, Topology::LINE_LIST_WITH_ADJACENCY),
                     (ExecutionMode::InputTrianglesAdjacency, Topology::TRIANGLE_LIST_WITH_ADJACENCY),
                 ];
-                draw.topology = topologies.iter().find(|it| has(it.0)).map_or(draw.topology, |it| it.1.as_raw());
+                draw.topology =
+                    topologies.iter().find(|it| has(it.0)).map_or(draw.topology, |it| it.1.as_raw());
             }
             ExecutionModel::Fragment => {
                 for (location, (number, lanes)) in module.locations(entry, StorageClass::Output)? {
                     ensure!(location < 8, "more attachments than the driver has");
                     let (name, format) = (format!("color {location}"), Format::widest(number));
-                    draw.colors.insert(location, self.attachment(name, format, lanes, Usage::COLOR_ATTACHMENT));
+                    draw.colors
+                        .insert(location, self.attachment(name, format, lanes, Usage::COLOR_ATTACHMENT));
                 }
             }
             _ => {}
@@ -385,7 +450,11 @@ impl Planner {
                 }
                 contents
             };
-            draw.attributes.push((location, format.raw, self.object("an attribute", Kind::Buffer, false, fill)));
+            draw.attributes.push((
+                location,
+                format.raw,
+                self.object("an attribute", Kind::Buffer, false, fill),
+            ));
         }
     }
 }

@@ -66,7 +66,8 @@ impl<'a> Module<'a> {
         for instruction in instructions(words)? {
             let (op, words) = (instruction.op().context("an unknown opcode")?, instruction.operands);
             let info = op.info();
-            let (results, operands) = words.split_at(usize::from(info.has_type) + usize::from(info.has_result));
+            let (results, operands) =
+                words.split_at(usize::from(info.has_type) + usize::from(info.has_result));
             if info.has_result {
                 module.definitions.insert(results[results.len() - 1], (op, words));
             }
@@ -80,7 +81,9 @@ impl<'a> Module<'a> {
                 Op::Name => _ = module.names.insert((words[0], WHOLE), &words[1..]),
                 Op::MemberName => _ = module.names.insert((words[0], words[1]), &words[2..]),
                 Op::Decorate => module.decorations.entry((words[0], WHOLE)).or_default().push(&words[1..]),
-                Op::MemberDecorate => module.decorations.entry((words[0], words[1])).or_default().push(&words[2..]),
+                Op::MemberDecorate => {
+                    module.decorations.entry((words[0], words[1])).or_default().push(&words[2..])
+                }
                 Op::GroupDecorate | Op::GroupMemberDecorate => {
                     let group = module.decorations.get(&(words[0], WHOLE)).cloned().unwrap_or_default();
                     for target in words[1..].chunks(if op == Op::GroupDecorate { 1 } else { 2 }) {
@@ -88,7 +91,9 @@ impl<'a> Module<'a> {
                         module.decorations.entry(key).or_default().extend(&group);
                     }
                 }
-                Op::Variable | Op::UntypedVariableKHR if function.is_none() => module.variables.push(words[1]),
+                Op::Variable | Op::UntypedVariableKHR if function.is_none() => {
+                    module.variables.push(words[1])
+                }
                 Op::Function => function = Some(words[1]),
                 _ if op.name().contains("Dref") => module.compared.push(operands[0]),
                 _ => {}
@@ -145,8 +150,10 @@ impl<'a> Module<'a> {
     /// The id and the default of each 32-bit integer specialization constant.
     pub fn integer_spec_constants(&self) -> impl Iterator<Item = (u32, u32)> {
         self.definitions.iter().filter_map(|(&id, &(op, words))| {
-            let spec_id = self.decoration(id, WHOLE, Decoration::SpecId).filter(|_| op == Op::SpecConstant)?;
-            matches!(self.number(words[0])?, Number::Signed(32) | Number::Unsigned(32)).then(|| (spec_id, words[2]))
+            let spec_id =
+                self.decoration(id, WHOLE, Decoration::SpecId).filter(|_| op == Op::SpecConstant)?;
+            matches!(self.number(words[0])?, Number::Signed(32) | Number::Unsigned(32))
+                .then(|| (spec_id, words[2]))
         })
     }
 
@@ -189,12 +196,21 @@ impl<'a> Module<'a> {
         Ok(locations)
     }
 
-    fn place(&self, ty: Id, (id, member): (Id, u32), next: &mut Option<u32>, all: &mut Locations) -> Result<()> {
+    fn place(
+        &self,
+        ty: Id,
+        (id, member): (Id, u32),
+        next: &mut Option<u32>,
+        all: &mut Locations,
+    ) -> Result<()> {
         *next = self.decoration(id, member, Decoration::Location).or(*next);
         let first_component = self.decoration(id, member, Decoration::Component).unwrap_or(0);
         let (scalar, lanes) = match self.ty(ty) {
             (Op::TypeStruct, members) => {
-                return members.iter().zip(0..).try_for_each(|(&part, index)| self.place(part, (ty, index), next, all));
+                return members
+                    .iter()
+                    .zip(0..)
+                    .try_for_each(|(&part, index)| self.place(part, (ty, index), next, all));
             }
             (op @ (Op::TypeArray | Op::TypeMatrix), &[part, count]) => {
                 let count = if op == Op::TypeArray { self.length(count) } else { count };

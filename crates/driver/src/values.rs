@@ -77,7 +77,17 @@ pub struct Filler<'a> {
 
 impl Filler<'_> {
     pub fn block(mut self, ty: Id) -> Contents {
-        self.fill(ty, Site { offset: 0, name: "", matrix_stride: 16, is_row_major: false, is_data: false, is_packed: false });
+        self.fill(
+            ty,
+            Site {
+                offset: 0,
+                name: "",
+                matrix_stride: 16,
+                is_row_major: false,
+                is_data: false,
+                is_packed: false,
+            },
+        );
         let size = self.contents.bytes.len().next_multiple_of(16).max(16);
         self.contents.bytes.resize(size, 0);
         self.contents
@@ -85,7 +95,14 @@ impl Filler<'_> {
 
     /// Copies of `element`, as if in a runtime array.
     pub fn heap(mut self, element: Id) -> Contents {
-        let site = Site { offset: 0, name: "", matrix_stride: 16, is_row_major: false, is_data: true, is_packed: false };
+        let site = Site {
+            offset: 0,
+            name: "",
+            matrix_stride: 16,
+            is_row_major: false,
+            is_data: true,
+            is_packed: false,
+        };
         while self.contents.bytes.len() < OPEN_BUFFER_BYTES {
             let offset = self.contents.bytes.len();
             self.fill(element, Site { offset, ..site });
@@ -118,7 +135,10 @@ impl Filler<'_> {
                     return self.matrix(element, length, Site { matrix_stride: stride, ..site });
                 }
                 for index in 0..length {
-                    self.fill(element, Site { offset: site.offset + index * stride, is_packed: site.is_data, ..site });
+                    self.fill(
+                        element,
+                        Site { offset: site.offset + index * stride, is_packed: site.is_data, ..site },
+                    );
                 }
             }
             (Op::TypeRuntimeArray, &[element]) => {
@@ -127,7 +147,9 @@ impl Filler<'_> {
                 }
             }
             (Op::TypeMatrix, &[column, columns]) => self.matrix(column, columns as usize, site),
-            (Op::TypeVector, &[scalar, lanes]) => self.vector(scalar, lanes as usize, Site { is_packed: site.is_data, ..site }),
+            (Op::TypeVector, &[scalar, lanes]) => {
+                self.vector(scalar, lanes as usize, Site { is_packed: site.is_data, ..site })
+            }
             (Op::TypePointer, &[_, pointee]) => self.address(site.offset, pointee),
             _ => self.vector(ty, 1, site),
         }
@@ -142,7 +164,8 @@ impl Filler<'_> {
     fn matrix(&mut self, column: Id, columns: usize, site: Site) {
         let &[scalar, rows] = self.module.ty(column).1 else { return };
         let bytes = self.module.number(scalar).map_or(4, Number::bytes);
-        for (column, row) in (0..columns).flat_map(|column| (0..rows as usize).map(move |row| (column, row))) {
+        for (column, row) in (0..columns).flat_map(|column| (0..rows as usize).map(move |row| (column, row)))
+        {
             let (major, minor) = if site.is_row_major { (row, column) } else { (column, row) };
             let value = f32::from(row == column) + (self.rng.f32() - 0.5) / 16.0;
             self.contents.put_float(site.offset + major * site.matrix_stride + minor * bytes, bytes, value);
@@ -183,14 +206,16 @@ impl Filler<'_> {
     }
 
     fn integer(&mut self, number: Number, site: Site) -> u64 {
-        let is_bits = site.is_data && (number.bytes() < 4 || site.is_packed && number == Number::Unsigned(32));
+        let is_bits =
+            site.is_data && (number.bytes() < 4 || site.is_packed && number == Number::Unsigned(32));
         if is_bits || self.has_wide_integers && self.rng.bool() {
             return self.rng.u64(..);
         }
         if site.is_data {
             return self.rng.u64(..3);
         }
-        let named = NAMED_INTEGERS.iter().find(|(names, _)| names.iter().any(|name| matches(name, site.name)));
+        let named =
+            NAMED_INTEGERS.iter().find(|(names, _)| names.iter().any(|name| matches(name, site.name)));
         named.map_or_else(|| self.rng.u64([1..5, 1..3, 0..4][self.round % 3].clone()), |&(_, value)| value)
     }
 }

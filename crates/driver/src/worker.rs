@@ -33,7 +33,13 @@ pub struct Settings {
 
 impl Settings {
     pub fn new(prefix: PathBuf) -> Settings {
-        Settings { prefix, validates: false, optimizes: false, time_limit: Duration::from_secs(90), cache: None }
+        Settings {
+            prefix,
+            validates: false,
+            optimizes: false,
+            time_limit: Duration::from_secs(90),
+            cache: None,
+        }
     }
 }
 
@@ -54,7 +60,11 @@ fn receive(from: &mut impl Read) -> io::Result<Vec<u8>> {
     from.read_exact(&mut length)?;
     let mut message = Vec::new();
     let read = from.take(u64::from_le_bytes(length)).read_to_end(&mut message)?;
-    if read as u64 == u64::from_le_bytes(length) { Ok(message) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
+    if read as u64 == u64::from_le_bytes(length) {
+        Ok(message)
+    } else {
+        Err(io::ErrorKind::UnexpectedEof.into())
+    }
 }
 
 /// In a worker, runs jobs until the parent is done and returns true. Elsewhere, returns false at once.
@@ -78,11 +88,15 @@ impl Worker {
 
     fn start(&self) -> Result<(Child, Receiver<Vec<u8>>)> {
         let Settings { prefix, .. } = &self.settings;
-        let loader = prefix.join("lib").join(format!("{}vulkan{}", env::consts::DLL_PREFIX, env::consts::DLL_SUFFIX));
+        let loader =
+            prefix.join("lib").join(format!("{}vulkan{}", env::consts::DLL_PREFIX, env::consts::DLL_SUFFIX));
         let mut command = Command::new(env::current_exe()?);
         command
             .env(LOADER_VARIABLE, loader)
-            .env("VK_DRIVER_FILES", prefix.join(format!("share/vulkan/icd.d/lvp_icd.{}.json", env::consts::ARCH)))
+            .env(
+                "VK_DRIVER_FILES",
+                prefix.join(format!("share/vulkan/icd.d/lvp_icd.{}.json", env::consts::ARCH)),
+            )
             .env("VK_LAYER_PATH", prefix.join("share/vulkan/explicit_layer.d"))
             // One thread, so that even a shader with a race gives the same result every time.
             .env("LP_NUM_THREADS", "0")

@@ -40,7 +40,8 @@ impl Device {
         let raw = create_device(&instance, physical)?;
         let memory = unsafe { instance.get_physical_device_memory_properties(physical) };
         let mappable = vk::MemoryPropertyFlags::HOST_VISIBLE | vk::MemoryPropertyFlags::HOST_COHERENT;
-        let memory_type = memory.memory_types_as_slice().iter().position(|it| it.property_flags.contains(mappable));
+        let memory_type =
+            memory.memory_types_as_slice().iter().position(|it| it.property_flags.contains(mappable));
         Ok(Device {
             queue: unsafe { raw.get_device_queue(0, 0) },
             mesh: ext::mesh_shader::Device::new(&instance, &raw),
@@ -67,7 +68,9 @@ fn create_instance(entry: &ash::Entry, validates: bool) -> Result<ash::Instance>
         .message_severity(vk::DebugUtilsMessageSeverityFlagsEXT::ERROR)
         .message_type(vk::DebugUtilsMessageTypeFlagsEXT::VALIDATION)
         .pfn_user_callback(Some(complain));
-    unsafe { ext::debug_utils::Instance::new(entry, &instance).create_debug_utils_messenger(&messenger, None) }?;
+    unsafe {
+        ext::debug_utils::Instance::new(entry, &instance).create_debug_utils_messenger(&messenger, None)
+    }?;
     Ok(instance)
 }
 
@@ -79,7 +82,11 @@ fn create_device(instance: &ash::Instance, physical: vk::PhysicalDevice) -> Resu
         extensions.extend(is_available.then_some(name.as_ptr()));
         is_available
     };
-    for name in [khr::deferred_host_operations::NAME, ext::shader_stencil_export::NAME, ext::shader_viewport_index_layer::NAME] {
+    for name in [
+        khr::deferred_host_operations::NAME,
+        ext::shader_stencil_export::NAME,
+        ext::shader_viewport_index_layer::NAME,
+    ] {
         enable(name);
     }
     let mut features = vk::PhysicalDeviceFeatures2::default();

@@ -45,7 +45,8 @@ impl<'a> Scope<'a> {
     fn submit(&self, record: impl FnOnce(vk::CommandBuffer) -> Result<()>) -> Result<Duration> {
         let raw = &self.device.raw;
         unsafe {
-            let pool = self.own(raw.create_command_pool(&Default::default(), None)?, ash::Device::destroy_command_pool);
+            let pool = self
+                .own(raw.create_command_pool(&Default::default(), None)?, ash::Device::destroy_command_pool);
             let info = vk::CommandBufferAllocateInfo::default().command_pool(pool).command_buffer_count(1);
             let commands = raw.allocate_command_buffers(&info)?;
             raw.begin_command_buffer(commands[0], &Default::default())?;
@@ -58,7 +59,11 @@ impl<'a> Scope<'a> {
             raw.cmd_pipeline_barrier(commands[0], all, readers, Default::default(), &[barrier], &[], &[]);
             raw.end_command_buffer(commands[0])?;
             let start = ProcessTime::now();
-            raw.queue_submit(self.device.queue, &[vk::SubmitInfo::default().command_buffers(&commands)], vk::Fence::null())?;
+            raw.queue_submit(
+                self.device.queue,
+                &[vk::SubmitInfo::default().command_buffers(&commands)],
+                vk::Fence::null(),
+            )?;
             raw.queue_wait_idle(self.device.queue)?;
             Ok(start.elapsed())
         }
@@ -97,7 +102,9 @@ impl Device {
             if let Some(preamble) = &preamble {
                 scope.submit(|commands| preamble.record(&scope, commands, &objects, [1; 3]))?;
             }
-            outcome.run_times.push(scope.submit(|commands| pipeline.record(&scope, commands, &objects, groups))?);
+            outcome
+                .run_times
+                .push(scope.submit(|commands| pipeline.record(&scope, commands, &objects, groups))?);
             let changes: BTreeMap<ObjectId, Vec<u8>> = objects.changes(&scope)?;
             outcome.rounds.push(changes);
         }

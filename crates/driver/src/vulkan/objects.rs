@@ -39,7 +39,10 @@ pub fn samples(image: &Image) -> vk::SampleCountFlags {
 }
 
 fn whole(image: &Image) -> vk::ImageSubresourceRange {
-    vk::ImageSubresourceRange::default().aspect_mask(aspect(image)).level_count(image.levels).layer_count(image.layers)
+    vk::ImageSubresourceRange::default()
+        .aspect_mask(aspect(image))
+        .level_count(image.levels)
+        .layer_count(image.layers)
 }
 
 fn extent(image: &Image, level: u32) -> vk::Extent3D {
@@ -92,7 +95,8 @@ impl Scope<'_> {
 
     fn image(&self, image: &Image, handles: &mut Handles) -> Result<()> {
         use vk::ImageViewType as View;
-        let (raw, view_type, format) = (&self.device.raw, View::from_raw(image.view_type), vk::Format::from_raw(image.format));
+        let (raw, view_type, format) =
+            (&self.device.raw, View::from_raw(image.view_type), vk::Format::from_raw(image.format));
         let (image_type, flags) = match view_type {
             View::TYPE_1D | View::TYPE_1D_ARRAY => (vk::ImageType::TYPE_1D, Default::default()),
             View::TYPE_3D => (vk::ImageType::TYPE_3D, Default::default()),
@@ -111,7 +115,11 @@ impl Scope<'_> {
             .usage(vk::ImageUsageFlags::from_raw(image.usage) | transfers);
         unsafe {
             handles.image = self.own(raw.create_image(&info, None)?, ash::Device::destroy_image);
-            raw.bind_image_memory(handles.image, self.allocate(raw.get_image_memory_requirements(handles.image).size)?, 0)?;
+            raw.bind_image_memory(
+                handles.image,
+                self.allocate(raw.get_image_memory_requirements(handles.image).size)?,
+                0,
+            )?;
             let info = vk::ImageViewCreateInfo::default()
                 .image(handles.image)
                 .view_type(view_type)
@@ -152,7 +160,9 @@ impl<'a> Objects<'a> {
                 assert!(offset + 8 <= contents.bytes.len());
                 let info = vk::BufferDeviceAddressInfo::default().buffer(objects.handles[target].buffer);
                 let place = handles.mapped.expect("a buffer");
-                unsafe { place.add(offset).cast::<u64>().write_unaligned(raw.get_buffer_device_address(&info)) };
+                unsafe {
+                    place.add(offset).cast::<u64>().write_unaligned(raw.get_buffer_device_address(&info))
+                };
             }
         }
         scope.submit(|commands| {
@@ -179,7 +189,15 @@ impl<'a> Objects<'a> {
         scope.submit(|commands| {
             for (_, image, handles) in self.images().filter(|&(is_observed, ..)| is_observed) {
                 let raw = &scope.device.raw;
-                unsafe { raw.cmd_copy_image_to_buffer(commands, handles.image, LAYOUT, handles.buffer, &regions(image)) };
+                unsafe {
+                    raw.cmd_copy_image_to_buffer(
+                        commands,
+                        handles.image,
+                        LAYOUT,
+                        handles.buffer,
+                        &regions(image),
+                    )
+                };
             }
             Ok(())
         })?;

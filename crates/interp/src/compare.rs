@@ -91,6 +91,15 @@ impl Program {
         }
         match &b.race {
             Some(memory) if a.race.is_none() => Err(format!("B has a data race on {memory}")),
+            _ if b.bad_division && !a.bad_division => {
+                Err("B divides by zero, or overflows in a division".to_owned())
+            }
+            _ if a.volatile_accesses != b.volatile_accesses => {
+                let [a, b] = [a, b].map(|Outcome { volatile_accesses: [loads, stores], .. }| {
+                    format!("{loads} loads and {stores} stores")
+                });
+                Err(format!("volatile memory has {a} in A, and {b} in B"))
+            }
             _ if b.partial_barrier && !a.partial_barrier => {
                 Err("B has a barrier that not all invocations reach".to_owned())
             }

@@ -39,8 +39,8 @@ pub(crate) struct SpecConstant {
     pub scalar: Scalar,
     /// The largest, if several constants share the id.
     pub default: u64,
-    /// They disagree, as a workgroup size does with a constant that stands for it.
-    pub several_defaults: bool,
+    /// What an application would set, where the default cannot be meant.
+    pub likely: Option<u64>,
 }
 
 /// The bits of a scalar constant, or the default of a specialization constant, not yet masked.
@@ -56,7 +56,7 @@ pub(crate) fn literal_bits(m: &Module, id: Id) -> Option<u64> {
 }
 
 pub(crate) fn spec_constants(m: &Module) -> BTreeMap<u32, SpecConstant> {
-    let mut constants = BTreeMap::new();
+    let mut constants: BTreeMap<u32, SpecConstant> = BTreeMap::new();
     for &id in &m.globals {
         if let Some(spec_id) = m.decoration_value(id, Decoration::SpecId)
             && let (Some(bits), Some(shape)) = (literal_bits(m, id), m.shape_of(id))
@@ -66,11 +66,24 @@ pub(crate) fn spec_constants(m: &Module) -> BTreeMap<u32, SpecConstant> {
                 names: Vec::new(),
                 scalar,
                 default,
-                several_defaults: false,
+                likely: None,
             });
             constant.names.extend(m.name(id));
-            constant.several_defaults |= constant.default != default;
-            constant.default = constant.default.max(default);
+            // A workgroup size defaults to 1, whatever the constant that stands for it says.
+            if constant.default != default {
+                constant.default = constant.default.max(default);
+                constant.likely = Some(constant.default);
+            }
+        }
+        if m.op(id) == Op::TypeCooperativeMatrixKHR {
+            // Devices have no smaller matrices.
+            for spec_id in
+                m.args(id)[2..4].iter().filter_map(|&side| m.decoration_value(side, Decoration::SpecId))
+            {
+                constants
+                    .entry(spec_id)
+                    .and_modify(|side| side.likely = (side.default < 8).then_some(16).or(side.likely));
+            }
         }
     }
     constants

@@ -125,6 +125,21 @@ impl Program {
         }
     }
 
+    /// Grows each buffer to the size of its block without the runtime array, as an application must.
+    pub(crate) fn cover_fixed_parts(&self, inputs: &mut Inputs) {
+        for resource in Vec::from_iter(
+            inputs
+                .memory
+                .keys()
+                .copied()
+                .filter(|resource| matches!(resource, Resource::Buffer(..) | Resource::PushConstants)),
+        ) {
+            let size =
+                self.views(inputs, resource).iter().map(|view| view.layout.size).max().unwrap_or(0) as usize;
+            inputs.memory.entry(resource).and_modify(|bytes| bytes.resize(bytes.len().max(size), 0));
+        }
+    }
+
     /// The variables that are views of a resource, in the order of their use.
     pub(crate) fn views(&self, inputs: &Inputs, resource: Resource) -> Vec<&Space> {
         let element = if let Resource::Buffer(_, element) = resource { element } else { 0 };

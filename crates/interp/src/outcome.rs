@@ -81,6 +81,10 @@ pub struct Outcome {
     pub race: Option<String>,
     /// Whether a barrier ran without some invocation that had not ended.
     pub partial_barrier: bool,
+    /// Whether an integer division had, or may have had, no result. That was taken to be undefined.
+    pub bad_division: bool,
+    /// Scalars loaded from and stored to volatile buffers.
+    pub volatile_accesses: [u64; 2],
     pub(crate) reached: Vec<bool>,
     pub(crate) steps: u64,
 }

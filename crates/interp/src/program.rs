@@ -107,6 +107,8 @@ pub(crate) struct Space {
     pub descriptors: Option<u32>,
     pub kind: SpaceKind,
     pub restrict: bool,
+    /// The offsets that are decorated `Volatile`.
+    pub volatile: Vec<Range<u64>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -232,6 +234,13 @@ pub(crate) enum Step {
         scalar: Scalar,
         stride: u64,
         bound: Bound,
+    },
+    /// Counts an access if its instruction or its buffer is volatile.
+    Tally {
+        pointer: Register,
+        flagged: bool,
+        is_store: bool,
+        scalars: u32,
     },
     Load {
         to: Register,

@@ -138,7 +138,9 @@ impl Lowerer<'_> {
     pub(super) fn variable(&mut self, id: Id) -> Result<()> {
         use {ExecutionModel as M, StorageClass as S};
         let (m, model) = (self.m, self.program.model);
-        let (class, ty) = self.variable_type(id).ok_or_else(|| Operation::of(m, id).ill_typed())?;
+        let (class, ty) = self.variable_type(id).ok_or_else(|| {
+            Error::Unsupported("a descriptor heap, or another variable with no type".to_owned())
+        })?;
         let layout = self.stored_layout(ty, class)?;
         let is_mesh = matches!(model, M::MeshEXT | M::MeshNV);
         let (input, output) = match class {
@@ -253,7 +255,16 @@ impl Lowerer<'_> {
         let members = traced(m, element, Some(m.args(element).len()));
         let restrict =
             m.has_decoration(id, Decoration::Restrict) || members.iter().any(|member| member.restrict);
-        let space = Space { name: self.name(id, element), layout, resource, descriptors, kind, restrict };
+        let whole = m.has_decoration(id, Decoration::Volatile);
+        let extents = (0..)
+            .zip(&members)
+            .filter(|(_, member)| whole || member.volatile)
+            .filter_map(|(index, _)| layout.child(index));
+        let volatile = extents
+            .map(|(offset, member)| offset..member.open_end().map_or(offset + member.size, |_| u64::MAX))
+            .collect();
+        let space =
+            Space { volatile, name: self.name(id, element), layout, resource, descriptors, kind, restrict };
         let spaces = &mut self.program.spaces;
         let index = match self
             .workgroup_blocks

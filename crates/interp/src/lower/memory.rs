@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use spirhone_ir::eval::LaneOp;
 use spirhone_ir::{Id, Scalar, Shape, Traits};
-use spirhone_spirv::{Decoration, Op, StorageClass};
+use spirhone_spirv::{Decoration, MemoryAccess, Op, StorageClass};
 
 use super::types::Packing;
 use super::{Lowerer, Operation, Result};
@@ -95,6 +95,19 @@ impl Lowerer<'_> {
         Ok(())
     }
 
+    /// Volatile accesses must all stay, even those whose values do not matter.
+    fn tally(&mut self, operation: Operation, pointer: Id, ty: Id) -> Result<()> {
+        let (class, is_store) = (self.class(pointer)?, operation.op == Op::Store);
+        let flagged =
+            operation.lits.first().is_some_and(|&mask| MemoryAccess(mask).contains(MemoryAccess::Volatile));
+        let (pointer, scalars) = (self.scalar(pointer)?, self.leaf_count(ty)? as u32);
+        let decorated = class != StorageClass::PhysicalStorageBuffer && self.has_volatile;
+        if self.packing(class) != Packing::Logical && (flagged || decorated) {
+            self.emit(Step::Tally { pointer, flagged, is_store, scalars });
+        }
+        Ok(())
+    }
+
     pub(super) fn memory(&mut self, operation: Operation) -> Result<Option<Vec<Register>>> {
         use Op::*;
         let (m, Operation { op, ty, args, lits, .. }) = (self.m, operation);
@@ -102,8 +115,13 @@ impl Lowerer<'_> {
         let pointee = |pointer: Id| m.pointee(m.ty(pointer)).ok_or_else(ill_typed);
         let wide = |register| (register, Scalar::I64);
         Ok(Some(match (op, args) {
-            (Load, &[pointer, ..]) => self.load(pointer, ty)?,
-            (Store, &[pointer, value, ..]) => self.store(pointer, value).map(|()| Vec::new())?,
+            (Load, &[pointer, ..]) => {
+                self.tally(operation, pointer, ty).and_then(|()| self.load(pointer, ty))?
+            }
+            (Store, &[pointer, value, ..]) => {
+                self.tally(operation, pointer, m.ty(value))?;
+                self.store(pointer, value).map(|()| Vec::new())?
+            }
             (CopyMemory, &[to, from, ..]) => {
                 let ty = pointee(to).or_else(|_| pointee(from))?;
                 let value = self.load(from, ty)?;

@@ -14,9 +14,9 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use spirhone_ir::{Func, Id, Key, Module, Scalar};
-use spirhone_spirv::{ExecutionModel, Op};
+use spirhone_spirv::{Decoration, ExecutionModel, Op};
 
 use crate::Error;
 use crate::layout::{Layout, Leaf};
@@ -69,6 +69,7 @@ struct Lowerer<'m> {
     pointees: FxHashMap<Id, Arc<Layout>>,
     /// The one space that all `Workgroup` blocks share, if the module lays them out.
     workgroup_blocks: Option<Option<usize>>,
+    has_volatile: bool,
     calls: function::Calls,
     /// The block being filled.
     block: u32,
@@ -93,6 +94,10 @@ impl Program {
             layouts: FxHashMap::default(),
             pointees: FxHashMap::default(),
             workgroup_blocks: None,
+            has_volatile: module
+                .globals
+                .iter()
+                .any(|&id| module.decorations(id).any(|found| found.kind == Decoration::Volatile)),
             calls: function::Calls::new(module),
             block: 0,
             work: 0,
@@ -101,6 +106,15 @@ impl Program {
         lowerer.globals(entry_point)?;
         lowerer.functions(entry)?;
         let mut program = lowerer.program;
+        let mut taken = FxHashSet::default();
+        if !program
+            .outputs
+            .iter()
+            .flat_map(|output| &output.wires)
+            .all(|wire| taken.insert((wire.port, wire.vertex)))
+        {
+            return Err(Error::Unsupported("a stage with two outputs in one place".to_owned()));
+        }
         program.registers = lowerer.known.len() as u32;
         program.thresholds.sort_by_key(|&(scalar, bits)| (scalar as u8, bits));
         program.thresholds.dedup();

@@ -33,6 +33,7 @@ pub(super) struct Traced {
     pub flat: bool,
     pub patch: bool,
     pub restrict: bool,
+    pub volatile: bool,
 }
 
 /// What is said about each of the `count` members of `id`, or with a count of `None`, about `id` itself.
@@ -61,6 +62,7 @@ pub(super) fn traced(m: &Module, id: Id, count: Option<usize>) -> Vec<Traced> {
             Decoration::BuiltIn => traced.built_in = value.map(BuiltIn),
             Decoration::Flat | Decoration::PerPrimitiveEXT => traced.flat = true,
             Decoration::Patch => traced.patch = true,
+            Decoration::Volatile => traced.volatile = true,
             Decoration::Restrict => traced.restrict = true,
             _ => {}
         }
@@ -175,7 +177,7 @@ impl Lowerer<'_> {
                     leaf(shape.scalar, if m.is_signed(ty) { Meaning::Signed } else { Meaning::Plain })
                 }
                 // Such as bfloat16. It is stored like an integer, and its arithmetic is uninterpreted.
-                (_, [8, ..]) => leaf(Scalar::I8, Meaning::Opaque),
+                (_, [..=8, ..]) => leaf(Scalar::I8, Meaning::Opaque),
                 (_, [16, ..]) => leaf(Scalar::I16, Meaning::Opaque),
                 _ => return Err(Error::Unsupported("a number of this width".to_owned())),
             },

@@ -39,8 +39,10 @@ impl Lowerer<'_> {
         let shapes: smallvec::SmallVec<[Shape; 4]> = args.iter().map(|arg| Shape::scalar(arg.1)).collect();
         let lane_op = LaneOp::new(op, Shape::scalar(result), &shapes)?;
         let registers: [Register; 4] = std::array::from_fn(|index| args.get(index).map_or(ZERO, |arg| arg.0));
-        if let [Some(a), Some(b), Some(c), Some(d)] = registers.map(|register| self.known(register)) {
-            return Some(lane_op.apply([a, b, c, d]).map_or(UNDEFINED, |bits| self.constant(bits)));
+        if let [Some(a), Some(b), Some(c), Some(d)] = registers.map(|register| self.known(register))
+            && let Some(bits) = lane_op.apply([a, b, c, d])
+        {
+            return Some(self.constant(bits));
         }
         if result == Scalar::Bool && args[0].1 != Scalar::Bool {
             for &(register, scalar) in args {
@@ -198,7 +200,11 @@ impl Lowerer<'_> {
         let pieces = registers
             .chunks(taken)
             .map(|piece| self.vector_step(Op::Bitcast, vec![to], vec![(from, piece.to_vec())]));
-        pieces.collect::<Option<Vec<_>>>().map(|pieces| pieces.concat()).ok_or_else(|| operation.ill_typed())
+        match pieces.collect::<Option<Vec<_>>>() {
+            Some(pieces) => Ok(pieces.concat()),
+            // Numbers narrower than a byte.
+            None => self.uninterpreted(operation),
+        }
     }
 
     /// `None` if the evaluator does not take these shapes.

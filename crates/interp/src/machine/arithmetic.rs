@@ -40,6 +40,12 @@ impl Machine<'_> {
             let defined = args.iter().all(|arg| arg.defined);
             op.apply(args.map(|arg| arg.bits)).map_or(garbage, |bits| Value { bits, defined })
         });
+        if matches!(op.op(), Op::UDiv | Op::SDiv | Op::UMod | Op::SRem | Op::SMod) {
+            self.outcome.bad_division |= lanes.iter().any(|&lane| {
+                let [dividend, divisor] = [0, 1].map(|index| self.registers.get(args[index], lane));
+                op.apply([dividend.bits, divisor.bits, 0, 0]).is_none() || !divisor.defined
+            });
+        }
         if !settings.is_exact() {
             let finite =
                 |value: Value| !op.operand().is_float() || to_f64(op.operand(), value.bits).is_finite();

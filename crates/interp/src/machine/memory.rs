@@ -130,6 +130,12 @@ impl Machine<'_> {
         Some((index, self.program.spaces.get(index)?))
     }
 
+    pub(super) fn is_volatile(&self, pointer: u64) -> bool {
+        self.space(pointer).is_some_and(|(_, space)| {
+            space.volatile.iter().any(|range| range.contains(&(pointer & 0xffff_ffff)))
+        })
+    }
+
     /// The region of a logical pointer, which is set up when first needed.
     #[inline]
     fn region(&mut self, pointer: u64) -> Option<usize> {

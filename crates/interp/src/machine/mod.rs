@@ -202,6 +202,13 @@ impl Machine<'_> {
                     memory::advance(base, scalar.signed(index.bits), stride, bound).defined_if(index.defined)
                 })
             }
+            Step::Tally { pointer, flagged, is_store, scalars } => {
+                let count = lanes
+                    .iter()
+                    .filter(|&&lane| flagged || self.is_volatile(self.registers.get(pointer, lane).bits))
+                    .count();
+                self.outcome.volatile_accesses[usize::from(is_store)] += count as u64 * u64::from(scalars);
+            }
             Step::Load { to, from } => {
                 for &lane in lanes {
                     let value = self.load(self.locate(from, lane), lane)?;

@@ -8,6 +8,8 @@ mod load;
 mod op;
 mod operand;
 mod stream;
+#[cfg(test)]
+mod tests;
 mod text;
 mod walk;
 mod words;

@@ -64,7 +64,9 @@ pub fn assemble_with(text: &str, options: AssembleOptions) -> Result<(Vec<u32>, 
     };
     assembler.words.reserve(text.len() / 8);
     assembler.words.extend([MAGIC, version.to_word(), 0, 0, 0]);
-    assembler.ids.reserve(text.len().min(1 << 20) / 48);
+    assembler.ids.reserve(text.len().min(1 << 15) / 64);
+    assembler.source.lines.reserve(text.len() / 32);
+    assembler.source.name_of_id.reserve(text.len() / 32);
     if options.preserve_numeric_ids {
         assembler.preserved =
             Lexer::new(text).filter_map(|token| numeric_id(token.text.strip_prefix('%')?)).collect();
@@ -82,8 +84,9 @@ pub fn assemble_with(text: &str, options: AssembleOptions) -> Result<(Vec<u32>, 
     Ok((assembler.words, assembler.source))
 }
 
+#[inline]
 fn numeric_id(name: &str) -> Option<u32> {
-    name.parse().ok().filter(|_| !name.starts_with(['0', '+']))
+    if matches!(name.as_bytes(), [b'1'..=b'9', ..]) { name.parse().ok() } else { None }
 }
 
 #[derive(Default)]
@@ -91,7 +94,9 @@ struct Assembler<'a> {
     text: &'a str,
     words: Vec<u32>,
     source: SourceMap,
+    /// The id of each name, or zero. Most names are numbers, which need no hashing.
     ids: FxHashMap<&'a str, u32>,
+    numbered: Vec<u32>,
     preserved: FxHashSet<u32>,
     next_id: u32,
     facts: Facts,
@@ -245,12 +250,20 @@ impl<'a> Assembler<'a> {
         let Some(name) = token.text.strip_prefix('%') else {
             return Err(self.expected("an id (`%name`)", token));
         };
-        let id = match self.ids.get(name) {
-            Some(&id) => id,
-            None => self.new_id(name, token)?,
+        let id = match *self.id_of(name) {
+            0 => self.new_id(name, token)?,
+            id => id,
         };
         self.words.push(id);
         Ok(())
+    }
+
+    #[inline]
+    fn id_of(&mut self, name: &'a str) -> &mut u32 {
+        match numeric_id(name) {
+            Some(number) if number as usize <= self.text.len() / 8 => slot(&mut self.numbered, number),
+            _ => self.ids.entry(name).or_default(),
+        }
     }
 
     fn new_id(&mut self, name: &'a str, token: Token) -> Outcome<u32> {
@@ -268,7 +281,7 @@ impl<'a> Assembler<'a> {
         if id >= ID_LIMIT {
             return Err(self.error(token, format!("ids must be below {ID_LIMIT}")));
         }
-        self.ids.insert(name, id);
+        *self.id_of(name) = id;
         let start = self.source.names.len() as u32;
         self.source.names.push_str(name);
         *slot(&mut self.source.name_of_id, id) = start..self.source.names.len() as u32;

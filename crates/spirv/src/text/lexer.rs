@@ -37,84 +37,100 @@ pub(super) struct Lexer<'a> {
     ahead: Option<Token<'a>>,
 }
 
-/// The bytes that end a token, or change how it is read.
-static SPECIAL: [bool; 256] = {
-    let (mut table, mut rest) = ([false; 256], b" \t\r\n;,()\"\\".as_slice());
-    while let [byte, after @ ..] = rest {
-        table[*byte as usize] = true;
-        rest = after;
+/// A one in each of eight bytes. Scanning eight at a time spares a mispredicted branch for each token.
+const EACH: u64 = u64::MAX / 0xff;
+
+/// The first position from `at` whose byte `mark` makes nonzero, or one within eight bytes of the end.
+#[inline(always)]
+fn scan(bytes: &[u8], mut at: usize, mark: impl Fn(u64) -> u64) -> usize {
+    while let Some(&chunk) = bytes.get(at..).and_then(<[u8]>::first_chunk) {
+        match mark(u64::from_le_bytes(chunk)) {
+            0 => at += 8,
+            marks => return at + marks.trailing_zeros() as usize / 8,
+        }
     }
-    table
-};
+    at
+}
+
+/// Marks every byte that may end a token or change how it is read, and a few others.
+#[inline(always)]
+fn mark_special(chunk: u64) -> u64 {
+    let below = |chunk: u64, limit: u8| chunk.wrapping_sub(EACH * u64::from(limit)) & !chunk & (EACH << 7);
+    let equal = |byte: u8| below(chunk ^ (EACH * u64::from(byte)), 1);
+    below(chunk, b'-') | equal(b';') | equal(b'\\')
+}
 
 impl<'a> Lexer<'a> {
     pub(super) fn new(text: &'a str) -> Self {
-        Self { text, at: 0, line: 1, ahead: None }
+        let mut lexer = Self { text, at: 0, line: 1, ahead: None };
+        lexer.skip_space(0);
+        lexer
     }
 
     /// Replaces `tokens` with the next instruction's, and says whether there was one.
     pub(super) fn next_instruction(&mut self, tokens: &mut Vec<Token<'a>>) -> bool {
         tokens.clear();
-        let Some(first) = self.ahead.take().or_else(|| self.next()) else { return false };
-        tokens.push(first);
-        if first.text.starts_with('%') {
-            tokens.extend(self.by_ref().take(2));
-        }
+        tokens.extend(self.ahead.take());
         while let Some(token) = self.next() {
-            if token.is_opcode() || token.text.starts_with('%') && self.sees_equals_sign() {
+            let starts = token.is_opcode() || self.text.as_bytes().get(self.at) == Some(&b'=');
+            if starts && !matches!(tokens[..], [] | [_, Token { text: "=", .. }]) {
                 self.ahead = Some(token);
                 break;
             }
             tokens.push(token);
         }
-        true
+        !tokens.is_empty()
     }
 
-    fn sees_equals_sign(&mut self) -> bool {
-        self.skip_space();
-        self.text.as_bytes().get(self.at) == Some(&b'=')
-    }
-
-    #[inline]
-    fn skip_space(&mut self) {
-        let (bytes, mut at) = (self.text.as_bytes(), self.at);
+    /// Leaves `at` on the next token, so that an `=` can be seen without reading it.
+    #[inline(always)]
+    fn skip_space(&mut self, mut at: usize) {
+        let bytes = self.text.as_bytes();
         loop {
             match bytes.get(at) {
                 Some(b' ' | b'\t' | b'\r') => at += 1,
-                Some(b'\n') => (at, self.line) = (at + 1, self.line + 1),
+                Some(b'\n') => {
+                    self.line += 1;
+                    at = scan(bytes, at + 1, |chunk| chunk ^ (EACH * u64::from(b' ')));
+                }
                 Some(b';') => at = self.text[at..].find(['\n', '\r']).map_or(bytes.len(), |len| at + len),
                 _ => break,
             }
         }
         self.at = at;
     }
+
+    /// The end of a token that may have quotes and backslashes from `at` on.
+    fn end_of_token(&mut self, mut at: usize) -> usize {
+        let (bytes, mut quoted) = (self.text.as_bytes(), false);
+        while let Some(&byte) = bytes.get(at) {
+            match byte {
+                b'"' => quoted = !quoted,
+                b'\\' => at += usize::from(matches!(bytes.get(at + 1), Some(b'"' | b'\\'))),
+                _ if quoted => self.line += u32::from(byte == b'\n'),
+                // Punctuation is a token of its own.
+                b',' | b'(' | b')' if at == self.at => return at + 1,
+                b' ' | b'\t' | b'\r' | b'\n' | b';' | b',' | b'(' | b')' => break,
+                _ => {}
+            }
+            at += 1;
+        }
+        at
+    }
 }
 
 impl<'a> Iterator for Lexer<'a> {
     type Item = Token<'a>;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Token<'a>> {
-        self.skip_space();
         let (bytes, start, line) = (self.text.as_bytes(), self.at, self.line);
-        let (mut at, mut quoted) = (start, false);
-        while let Some(&byte) = bytes.get(at) {
-            if SPECIAL[usize::from(byte)] {
-                match byte {
-                    b'"' => quoted = !quoted,
-                    b'\\' => at += usize::from(matches!(bytes.get(at + 1), Some(b'"' | b'\\'))),
-                    _ if quoted => self.line += u32::from(byte == b'\n'),
-                    _ => {
-                        // Punctuation is a token of its own.
-                        at += usize::from(at == start);
-                        break;
-                    }
-                }
-            }
-            at += 1;
+        let mut end = scan(bytes, start + usize::from(*bytes.get(start)? == b'%'), mark_special);
+        if !matches!(bytes.get(end), Some(b' ' | b'\n')) {
+            end = self.end_of_token(end);
         }
-        self.at = at;
-        (at > start).then(|| Token { text: &self.text[start..at], at: start, line })
+        self.skip_space(end);
+        Some(Token { text: &self.text[start..end], at: start, line })
     }
 }
 

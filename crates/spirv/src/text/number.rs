@@ -51,10 +51,11 @@ impl NumberType {
     /// Appends the words of the number that `text` spells, or says what was expected.
     pub(super) fn parse(self, text: &str, out: &mut Vec<u32>) -> Result<(), String> {
         let bits = match self {
-            Self::Int { width, signed } => parse_int(text, width, signed)
-                .ok_or_else(|| format!("a {width}-bit {}signed integer", if signed { "" } else { "un" }))?,
+            Self::Int { width, signed } => parse_int(text, width, signed).ok_or_else(|| {
+                format!("{} integer of {width} bits", if signed { "a signed" } else { "an unsigned" })
+            })?,
             Self::Float(format) => {
-                format.parse(text).ok_or_else(|| format!("a {}-bit float", format.width()))?
+                format.parse(text).ok_or_else(|| format!("a float of {} bits", format.width()))?
             }
             Self::Byte(format) => format.parse(text).ok_or("a number that this 8-bit type holds exactly")?,
             Self::Opaque { .. } => return Err("raw words (`!0x1f`) for a number of this type".to_owned()),

@@ -1,5 +1,6 @@
 //! Reads the file tests that `docs/testing.md` describes, for the test runner and the conformance suite.
 
+mod behaviour;
 mod layout;
 
 use std::fs;
@@ -14,9 +15,16 @@ pub fn tests_folder() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap_or(Path::new(".")).join("tests")
 }
 
+/// The folders under `tests` that hold file tests.
+pub const FOLDERS: [&str; 4] = ["passes", "cases", "interpreter", "verify"];
+
 /// Every file test, in name order.
 pub fn find() -> Result<Vec<PathBuf>> {
-    assembly_files(&tests_folder().join("passes"))
+    Ok(FOLDERS
+        .iter()
+        .map(|folder| assembly_files(&tests_folder().join(folder)))
+        .collect::<Result<Vec<_>>>()?
+        .concat())
 }
 
 pub fn assembly_files(folder: &Path) -> Result<Vec<PathBuf>> {
@@ -72,6 +80,7 @@ pub struct FileTest {
     text: String,
     prelude: Option<String>,
     unnamed: bool,
+    behaviour: Vec<(String, String)>,
 }
 
 impl FileTest {
@@ -88,6 +97,9 @@ impl FileTest {
                 ("NAMES", "off") => test.unnamed = true,
                 ("NO-VERIFY", _) => test.runs.iter_mut().for_each(|run| run.unverified = true),
                 ("INVALID", _) => test.invalid_input = true,
+                _ if behaviour::DIRECTIVES.contains(&name) => {
+                    test.behaviour.push((name.to_owned(), value.to_owned()))
+                }
                 _ => {
                     let takers = test.runs.iter_mut().filter_map(|run| run.expect(name, value)).count();
                     ensure!(takers > 0, "no RUN line takes the directive `{name}:`");
@@ -96,7 +108,11 @@ impl FileTest {
         }
         for run in &test.runs {
             let expects = !run.checks.is_empty() || run.error.is_some() || run.warning.is_some();
-            ensure!(expects, "the run `{}` checks nothing", run.flags.join(" "));
+            ensure!(
+                expects || test.behaviour.iter().any(|(name, _)| name != "INPUTS"),
+                "the run `{}` checks nothing",
+                run.flags.join(" ")
+            );
         }
         Ok(FileTest { text, ..test })
     }

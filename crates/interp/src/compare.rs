@@ -70,7 +70,6 @@ impl Program {
         if a.discarded != b.discarded {
             return Err(format!("A discards invocations {:?}, and B {:?}", a.discarded, b.discarded));
         }
-        self.compare_outputs(&a.outputs, &b.outputs, tolerance)?;
         for invocation in a.events.keys().chain(b.events.keys().filter(|key| !a.events.contains_key(key))) {
             let [a, b] = [a, b].map(|outcome| {
                 let all = outcome.events.get(invocation).into_iter().flatten();
@@ -79,6 +78,7 @@ impl Program {
             self.compare_events(&a, &b, tolerance)
                 .map_err(|cause| format!("in invocation {invocation}, {cause}"))?;
         }
+        self.compare_outputs(&a.outputs, &b.outputs, tolerance)?;
         for resource in a.memory.keys().chain(b.memory.keys().filter(|key| !a.memory.contains_key(key))) {
             let untouched = || Contents::new(inputs.memory.get(resource).cloned().unwrap_or_default());
             match (a.memory.get(resource), b.memory.get(resource)) {

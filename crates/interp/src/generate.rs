@@ -119,9 +119,12 @@ impl Style {
     }
 }
 
+/// Where float rules that look right go wrong.
+pub(crate) const EDGES: [f64; 9] =
+    [0.0, -0.0, -0.0, 1.0, -1.0, f64::INFINITY, -f64::INFINITY, f64::NAN, 3e38];
+
 impl Floats {
     fn value(self, random: u64) -> f64 {
-        const EDGES: [f64; 9] = [0.0, -0.0, -0.0, 1.0, -1.0, f64::INFINITY, -f64::INFINITY, f64::NAN, 3e38];
         match self {
             Self::Unit => 0.02 + 0.96 * unit(random),
             Self::Wide => libm::exp2(12.0 * unit(random) - 3.0),

@@ -189,6 +189,8 @@ pub(crate) struct Address {
 pub(crate) enum Bound {
     /// Anything else gives a pointer to nowhere.
     Below(u64),
+    /// In a buffer, a larger one gives an undefined pointer to where a driver would go.
+    InBuffer(u64),
     /// Anything else is outside the buffer, where robust access applies.
     Runtime,
     /// Pointer arithmetic.

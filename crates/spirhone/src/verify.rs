@@ -56,6 +56,11 @@ pub fn verify(a: &[u32], b: &[u32], options: &Options) -> Result<Report, Error> 
     Ok(spirhone_interp::verify(&read(0, a)?, &read(1, b)?, options))
 }
 
+/// An entry for [`Options::spec_constants`], from a constant's name or id and a value such as `4` or `true`.
+pub fn spec_constant(words: &[u32], name: &str, value: &str) -> Result<(u32, u64), Error> {
+    json::read_spec_constant(&read(0, words)?, name, value).map_err(|error| Error::Inputs(error.to_string()))
+}
+
 #[derive(Clone, Copy, Debug, Default)]
 pub struct RunOptions<'a> {
     /// The text of an inputs file. What it leaves out is generated.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow};
-use spirhone::verify::{Difference, Error, Options, Report, Verdict, verify};
+use spirhone::verify::{Difference, Error, Options, Report, Verdict, spec_constant, verify};
 
 use crate::input::Input;
 use crate::output;
@@ -29,7 +29,10 @@ pub struct Args {
     /// Try this many times as long
     #[arg(long, default_value_t = 1, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     effort: u32,
-    /// Leave specialization constants at their defaults, as for a B in which they are frozen
+    /// Hold a specialization constant, named or numbered, at a value
+    #[arg(long, value_name = "ID=VALUE")]
+    set: Vec<String>,
+    /// Leave the other specialization constants at their defaults, as for a B in which they are frozen
     #[arg(long)]
     default_spec_constants: bool,
     /// Where to write inputs that show a difference [default: a new temporary file]
@@ -48,7 +51,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
 fn compare(args: Args) -> Result<u8> {
     let Args { fast_math, seed, effort, .. } = args;
     let modules = [Input::read(&args.a, None)?, Input::read(&args.b, None)?];
+    let hold = |setting: &String| {
+        let (name, value) =
+            setting.split_once('=').with_context(|| format!("--set {setting}: expected ID=VALUE"))?;
+        spec_constant(&modules[0].words, name, value).with_context(|| modules[0].name.clone())
+    };
     let options = Options {
+        spec_constants: args.set.iter().map(hold).collect::<Result<_>>()?,
         fast_math,
         seed,
         effort,

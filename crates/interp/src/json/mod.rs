@@ -3,7 +3,7 @@
 mod read;
 mod write;
 
-pub use read::read_inputs;
+pub use read::{read_inputs, read_spec_constant};
 pub use write::{results, write_inputs};
 
 use crate::program::Wire;

@@ -5,7 +5,7 @@ use spirhone_ir::eval::from_f64;
 use spirhone_ir::{Module, Scalar};
 
 use super::wire_key;
-use crate::entry::spec_constants;
+use crate::entry::{SpecConstant, spec_constants};
 use crate::generate::Style;
 use crate::layout::{LOGICAL_STRIDE, Layout, Parts};
 use crate::outcome::write_bits;
@@ -82,30 +82,45 @@ fn settings(module: &Module, file: &Map<String, Value>) -> Result<Inputs> {
             }
             "workgroups" => counts(value).map(|counts| inputs.workgroups = counts),
             "invocations" => count(value).map(|count| inputs.invocations = count),
-            "subgroup_size" => match count(value) {
-                Ok(size @ (4 | 8 | 16 | 32 | 64 | 128)) => Ok(inputs.subgroup_size = size),
-                _ => Err("expected a power of two from 4 to 128".to_owned()),
-            },
+            "subgroup_size" => count(value)
+                .ok()
+                .filter(|size| [4, 8, 16, 32, 64, 128].contains(size))
+                .map(|size| inputs.subgroup_size = size)
+                .ok_or_else(|| "expected a power of two from 4 to 128".to_owned()),
             key if KEYS.contains(&key) => Ok(()),
             _ => Err(format!("unknown key; expected one of {}", KEYS.join(", "))),
         }
         .map_err(|cause| format!("{key}: {cause}"))?;
     }
     let constants = spec_constants(module);
-    let mut values = BTreeMap::new();
     each(file.get("spec"), "spec", |name, value| {
-        match constants
-            .iter()
-            .find(|(id, constant)| name.parse() == Ok(**id) || constant.names.iter().any(|own| own == name))
-        {
-            Some((&id, constant)) => _ = values.insert(id, bits(value, constant.scalar)?),
-            // As in Vulkan, an id that the module lacks has no effect.
-            None if name.parse::<u32>().is_ok() => {}
-            None => return Err("there is no such specialization constant".to_owned()),
+        // As in Vulkan, an id that the module lacks has no effect.
+        if name.parse().is_ok_and(|id| !constants.contains_key(&id)) {
+            return Ok(());
         }
-        Ok(())
+        specialize(&constants, name, value).map(|(id, bits)| _ = inputs.spec_constants.insert(id, bits))
     })?;
-    Ok(Inputs { spec_constants: values, ..inputs })
+    Ok(inputs)
+}
+
+fn specialize(constants: &BTreeMap<u32, SpecConstant>, name: &str, value: &Value) -> Result<(u32, u64)> {
+    let is_meant = |(id, constant): &(&u32, &SpecConstant)| {
+        name.parse() == Ok(**id) || constant.names.iter().any(|own| own == name)
+    };
+    let (&id, constant) =
+        constants.iter().find(is_meant).ok_or("there is no such specialization constant")?;
+    Ok((id, bits(value, constant.scalar)?))
+}
+
+/// The id and bits for a specialization constant's name or id, and a value as an inputs file has it.
+pub fn read_spec_constant(
+    module: &Module,
+    name: &str,
+    value: &str,
+) -> std::result::Result<(u32, u64), Error> {
+    let value = serde_json::from_str(value).unwrap_or_else(|_| Value::from(value));
+    specialize(&spec_constants(module), name, &value)
+        .map_err(|cause| Error::Inputs(format!("{name}: {cause}")))
 }
 
 fn bits(value: &Value, scalar: Scalar) -> Result<u64> {
@@ -208,7 +223,7 @@ fn input(
         return Ok(());
     }
     match program.inputs.iter().flat_map(|input| &input.wires).find(|wire| wire_key(wire) == name) {
-        Some(wire) => Ok(set(wire, bits(value, wire.scalar)?)),
+        Some(wire) => bits(value, wire.scalar).map(|bits| set(wire, bits)),
         // A port that this form of the module does not read.
         None if name
             .rsplit_once('.')

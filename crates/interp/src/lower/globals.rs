@@ -1,6 +1,6 @@
 //! Constants, global variables and execution modes.
 
-use spirhone_ir::{Flags, Id, Key, Traits};
+use spirhone_ir::{Flags, Id, Key, Module, Traits};
 use spirhone_spirv::{
     BuiltIn, Capability, Class, Decoration, ExecutionMode, ExecutionModel, Op, StorageClass,
 };
@@ -16,14 +16,24 @@ use crate::program::{Interface, Register, Space, SpaceKind, Step, UNDEFINED, ZER
 
 const MAX_SPACE_BYTES: u64 = 1 << 24;
 
+/// The storage class of a variable, and the type that it holds.
+fn variable_type(m: &Module, id: Id) -> Option<(StorageClass, Id)> {
+    let ty = match m.op(id) {
+        Op::Variable => m.pointee(m.ty(id))?,
+        Op::UntypedVariableKHR => *m.args(id).first()?,
+        _ => return None,
+    };
+    Some((m.storage_class(m.ty(id))?, ty))
+}
+
+fn is_workgroup_block(m: &Module, id: Id) -> bool {
+    variable_type(m, id).is_some_and(|(class, ty)| class == StorageClass::Workgroup && is_block(m, ty))
+}
+
 impl Lowerer<'_> {
     pub(super) fn globals(&mut self, entry_point: Id) -> Result<()> {
         let m = self.m;
-        let is_workgroup_block = |&id: &Id| {
-            self.variable_type(id)
-                .is_some_and(|(class, ty)| class == StorageClass::Workgroup && is_block(m, ty))
-        };
-        self.workgroup_blocks = m.globals.iter().any(is_workgroup_block).then_some(None);
+        self.workgroup_blocks = m.globals.iter().any(|&id| is_workgroup_block(m, id)).then_some(None);
         self.program.has_addresses = m.has_capability(Capability::PhysicalStorageBufferAddresses);
         for &id in &m.globals {
             // A constant that cannot be built is reported where it is used.
@@ -33,9 +43,9 @@ impl Lowerer<'_> {
             self.note_restrictions(id);
         }
         self.execution_modes(m.arg(entry_point, 0))?;
-        // An output counts even if no instruction names it, since it may have an initializer.
+        // These count even if no instruction names them, since they may have initializers.
         for &id in &m.args(entry_point)[1..] {
-            if m.storage_class(m.ty(id)) == Some(StorageClass::Output) {
+            if m.storage_class(m.ty(id)) == Some(StorageClass::Output) || is_workgroup_block(m, id) {
                 self.value(id)?;
             }
         }
@@ -74,7 +84,7 @@ impl Lowerer<'_> {
         for &id in &m.globals {
             if self.program.has_workgroups()
                 && m.built_in(id) == Some(BuiltIn::WorkgroupSize)
-                && self.variable_type(id).is_none()
+                && variable_type(m, id).is_none()
             {
                 for (side, &register) in size.iter_mut().zip(self.value(id)?.iter()) {
                     *side = self.known(register).ok_or(Error::BadSpecialization)?;
@@ -110,17 +120,6 @@ impl Lowerer<'_> {
         ])
     }
 
-    /// The storage class of a variable, and the type that it holds.
-    fn variable_type(&self, id: Id) -> Option<(StorageClass, Id)> {
-        let m = self.m;
-        let ty = match m.op(id) {
-            Op::Variable => m.pointee(m.ty(id))?,
-            Op::UntypedVariableKHR => *m.args(id).first()?,
-            _ => return None,
-        };
-        Some((m.storage_class(m.ty(id))?, ty))
-    }
-
     /// Sets up a global variable on its first use.
     pub(super) fn late_global(&mut self, id: Id) -> Result<()> {
         if self.m[id].block.is_some() {
@@ -138,7 +137,7 @@ impl Lowerer<'_> {
     pub(super) fn variable(&mut self, id: Id) -> Result<()> {
         use {ExecutionModel as M, StorageClass as S};
         let (m, model) = (self.m, self.program.model);
-        let (class, ty) = self.variable_type(id).ok_or_else(|| {
+        let (class, ty) = variable_type(m, id).ok_or_else(|| {
             Error::Unsupported("a descriptor heap, or another variable with no type".to_owned())
         })?;
         let layout = self.stored_layout(ty, class)?;

@@ -239,7 +239,7 @@ impl Lowerer<'_> {
         use Op::*;
         let (mut pointer, mut layout, mut offset) =
             (self.scalar(base)?, self.pointee_layout(base, ty)?, 0u64);
-        let physical = self.class(base)? == StorageClass::PhysicalStorageBuffer;
+        let class = self.class(base)?;
         if let (
             PtrAccessChain
             | InBoundsPtrAccessChain
@@ -260,8 +260,17 @@ impl Lowerer<'_> {
                     child.clone()
                 }
                 (&Parts::Sequence { ref element, count, stride }, _) => {
-                    let bound =
-                        count.map_or(if physical { Bound::None } else { Bound::Runtime }, Bound::Below);
+                    let bound = match (count, class) {
+                        (None, StorageClass::PhysicalStorageBuffer) => Bound::None,
+                        (None, _) => Bound::Runtime,
+                        (
+                            Some(count),
+                            StorageClass::Uniform
+                            | StorageClass::StorageBuffer
+                            | StorageClass::PhysicalStorageBuffer,
+                        ) => Bound::InBuffer(count),
+                        (Some(count), _) => Bound::Below(count),
+                    };
                     pointer = self.index(pointer, index, stride, bound)?;
                     element.clone()
                 }

@@ -65,6 +65,14 @@ const OUTSIDE_IMAGE: usize = 0;
 pub(super) fn advance(base: Value, index: i64, stride: u64, bound: Bound) -> Value {
     let distance = match bound {
         Bound::Below(count) if index as u64 >= count => return NOWHERE,
+        Bound::InBuffer(count) if index as u64 >= count => {
+            let distance = (index as u64).saturating_mul(stride);
+            return if distance < FAR >> 8 {
+                Value { bits: base.bits.wrapping_add(distance), defined: false }
+            } else {
+                NOWHERE
+            };
+        }
         Bound::Runtime => (index as u64).saturating_mul(stride).min(FAR),
         _ => (index as u64).wrapping_mul(stride),
     };
@@ -285,7 +293,7 @@ impl Machine<'_> {
             return Err(OUTSIDE);
         }
         if !pointer.defined {
-            self.undefined_behaviour("stores at an undefined index")?;
+            self.undefined_behaviour("stores at an index that is undefined or past its array")?;
         }
         if let Some(register) = target.register() {
             (register < self.program.registers)

@@ -17,6 +17,10 @@ use propose::Proposer;
 const LEAST_TRIALS: u64 = 24;
 /// Trials without progress after which the search ends.
 const PATIENCE: u64 = 32;
+/// A small shader gets more trials, until they have taken this many steps.
+const LEAST_STEPS: u64 = 150_000;
+/// What setting up a run costs, in steps.
+const OVERHEAD: u64 = 1000;
 /// Steps after which a search that has a verdict ends.
 const BUDGET: u64 = 2_000_000;
 /// How many times longer the search goes on while it has no verdict.
@@ -121,7 +125,9 @@ impl<'m> Search<'m> {
             return steps > BUDGET * PERSISTENCE || idle > PATIENCE * 16;
         }
         let (reached, blocks) = self.coverage();
-        let enough = self.trials / effort >= LEAST_TRIALS && (reached == blocks || idle >= PATIENCE);
+        let enough = self.trials / effort >= LEAST_TRIALS
+            && steps >= LEAST_STEPS
+            && (reached == blocks || idle >= PATIENCE);
         // The first eight seeds have one of each kind of input, such as short buffers.
         enough || steps > BUDGET * if self.trials < 8 { 8 } else { 1 }
     }
@@ -153,7 +159,7 @@ impl<'m> Search<'m> {
             };
             let outcome = program.run(&mut inputs, settings);
             let bytes: usize = inputs.memory.values().map(Vec::len).sum();
-            self.steps += outcome.steps + bytes as u64 / 2 + program.blocks.len() as u64;
+            self.steps += OVERHEAD + outcome.steps + bytes as u64 / 2 + program.blocks.len() as u64;
             self.proposer.program = Some(program.clone());
             let flaw = outcome.flaw();
             let is_new = self.learn(&program, &inputs, &outcome, flaw.is_none());

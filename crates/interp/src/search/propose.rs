@@ -8,7 +8,7 @@ use spirhone_ir::{Module, Scalar};
 use spirhone_spirv::ExecutionModel;
 
 use crate::entry::{SpecConstant, spec_constants};
-use crate::generate::{Role, Style, mix, pick};
+use crate::generate::{EDGES, Role, Style, mix, pick};
 use crate::layout::byte_size;
 use crate::outcome::{Outcome, write_bits};
 use crate::place::{Binding, Resource, Site};
@@ -116,7 +116,7 @@ impl<'m> Proposer<'m> {
                 .any(|space| matches!(space.kind, SpaceKind::Storage | SpaceKind::StorageImage));
         if program.has_workgroups() && number % 4 == 1 {
             inputs.workgroups[self.random() as usize % 4 % 3] = 2;
-        } else if writes_memory && number % 2 == 0 {
+        } else if writes_memory && number.is_multiple_of(2) {
             // With one invocation there is no race.
             inputs.invocations = 1;
         } else if program.model == ExecutionModel::Fragment && number % 4 == 3 {
@@ -189,6 +189,9 @@ impl<'m> Proposer<'m> {
     /// A new value: at or near a constant that the shader compares with, or of any style.
     fn scalar(&mut self, scalar: Scalar) -> u64 {
         let (random, choice) = (self.random(), self.random());
+        if scalar.is_float() && choice % 4 == 3 {
+            return from_f64(scalar, pick(random, &EDGES));
+        }
         let thresholds = self.program.iter().flat_map(|program| &program.thresholds);
         let alike: Vec<_> = thresholds
             .filter(|threshold| threshold.0.is_float() == scalar.is_float() || choice % 8 == 0)

@@ -207,6 +207,14 @@ impl Module {
         func
     }
 
+    /// Leaves only the declaration of a function whose body has moved elsewhere.
+    pub fn empty_function(&mut self, func: Func) {
+        let id = self[func].id;
+        let types: SmallVec<[Id; 4]> = self.args(self.arg(id, 0))[1..].into();
+        let params = types.iter().map(|&ty| self.create(Op::FunctionParameter, ty, &[], &[])).collect();
+        self[func] = Function { id, params, ..Function::default() };
+    }
+
     /// Removes a function. Nothing but debug info may still name it.
     pub fn remove_function(&mut self, func: Func) {
         let id = std::mem::take(&mut self[func]).id;

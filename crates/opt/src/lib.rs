@@ -1,1 +1,14 @@
-//! Analyses, passes and the pipelines that order them.
+//! Spirhone's analyses and passes, and the pipeline that orders them.
+
+pub mod analysis;
+mod context;
+pub mod debug;
+pub mod passes;
+mod pipeline;
+mod settings;
+mod trace;
+
+pub use context::{Context, Remark};
+pub use pipeline::Pipeline;
+pub use settings::{Goal, Settings, Step, Work};
+pub use trace::{PassTotal, Trace};

@@ -99,7 +99,7 @@ impl Closing {
                     } else {
                         value = self.exit_phi(m, header, value);
                     }
-                    header = m[m[header].at.parent].at.in_loop;
+                    header = m.outer_loop(header);
                 }
                 m.set_arg(user, index, value);
             }

@@ -284,13 +284,40 @@ impl Module {
         true
     }
 
-    /// Makes a loop header go straight to its merge, for a loop that has no effect. No phi of the
-    /// merge may have a value from inside the loop, or different values on different edges.
-    pub fn skip_loop(&mut self, header: Block) {
+    /// Makes a header go straight to its merge, which has no phis, for a construct with no effect.
+    pub fn skip_construct(&mut self, header: Block) {
         let merge = self[header].merge;
-        let live = self[merge].preds.iter().position(|&pred| self[pred].at.reachable).expect("an exit");
         self.set_branch(header, merge);
-        self.add_edge_with(header, merge, |m, phi| m.arg(phi, live));
+        self.add_edge(header, merge);
         self.clear_merge(header);
+    }
+
+    /// Makes a selection run both of its `arms`, the true one and the false one, which are straight
+    /// lines of blocks. `select` joins the two values of each phi, by instructions before its anchor.
+    pub fn flatten_selection(
+        &mut self,
+        header: Block,
+        arms: [&[Block]; 2],
+        mut select: impl FnMut(&mut Self, Id, Id, [Id; 2]) -> Id,
+    ) {
+        let (merge, anchor) = (self[header].merge, self.terminator(header));
+        for &block in arms.into_iter().flatten() {
+            while self[block].first != self[block].last {
+                let id = self[block].first;
+                // What a debugger is told on one arm does not hold on the other.
+                if self[id].is_debug_record() { self.remove(id) } else { self.move_before(anchor, id) }
+            }
+        }
+        let edges = arms.map(|arm| self.pred_index(merge, arm.last().copied().unwrap_or(header)));
+        while self.op(self[merge].first) == Op::Phi {
+            let phi = self[merge].first;
+            let values = edges.map(|edge| self.resolve(self.arg(phi, edge)));
+            let value = select(self, anchor, phi, values);
+            self.replace(phi, value);
+        }
+        self.set_branch(header, merge);
+        self.clear_merge(header);
+        self[merge].preds = Blocks::from_slice(&[header]);
+        self[merge].at.merge_of = Block::NONE;
     }
 }

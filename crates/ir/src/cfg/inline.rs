@@ -101,7 +101,7 @@ impl Module {
             let mut header = self[block].at.in_loop;
             while header.is_some() && self.cfg_scratch.chosen.insert(header) {
                 loops.push(header);
-                header = self[self[header].at.parent].at.in_loop;
+                header = self.outer_loop(header);
             }
         }
         let count = loops.len();

@@ -21,7 +21,7 @@ pub use clone::Cloner;
 pub(crate) use commit::{Scratch, Violation};
 pub use unroll::{ExitTest, Unrolling};
 
-use crate::{Block, Id, Module};
+use crate::{Block, Func, Id, Module};
 
 pub type Blocks = SmallVec<[Block; 4]>;
 
@@ -121,6 +121,19 @@ impl Module {
     pub fn dominates(&self, a: Block, b: Block) -> bool {
         let (first, size) = self[a].at.dominated;
         self[b].at.dominated.0.wrapping_sub(first) < size || a.is_none()
+    }
+
+    /// Puts the blocks of `func` in a preorder of the dominator tree.
+    pub fn dominator_order(&self, func: Func, order: &mut Vec<Block>) {
+        order.clear();
+        order.resize(self[func].blocks.len(), Block::NONE);
+        self[func].blocks.iter().for_each(|&block| order[self[block].at.dominated.0 as usize] = block);
+    }
+
+    /// The header of the innermost loop around a loop.
+    #[inline]
+    pub fn outer_loop(&self, header: Block) -> Block {
+        self[self[header].at.parent].at.in_loop
     }
 
     /// Whether `value` is defined before `block` starts, on every path.

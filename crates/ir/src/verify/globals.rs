@@ -32,7 +32,7 @@ pub(crate) fn check_global(m: &Module, id: Id) -> Checked {
         Op::TypeVector => {
             let scalar =
                 is_number(args[0]) || m.op(args[0]) == Op::TypeBool || m.storage_class(args[0]).is_some();
-            (scalar && (2..=16).contains(&lits[0]), "it needs a scalar type and 2 to 16 components")
+            (scalar && (2..=0xffff).contains(&lits[0]), "it needs a scalar type and 2 to 65,535 components")
         }
         Op::TypeMatrix => (
             m.op(args[0]) == Op::TypeVector && (2..=4).contains(&lits[0]),

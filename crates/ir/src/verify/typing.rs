@@ -113,6 +113,9 @@ fn constructs(m: &Module, ty: Id, parts: &[Id]) -> bool {
 }
 
 fn shuffles(m: &Module, ty: Id, a: Id, b: Id, picks: &[u32]) -> bool {
+    if [ty, a, b].into_iter().any(|vector| m.op(vector) == Op::TypeVectorIdEXT) {
+        return true;
+    }
     let like_result = |vector| m.op(vector) == Op::TypeVector && m.lane_type(vector) == m.lane_type(ty);
     let lanes = m.lane_count(a) + m.lane_count(b);
     [ty, a, b].into_iter().all(like_result)

@@ -1,0 +1,13 @@
+//! Facts about a module that several passes ask for. Nothing here changes it.
+
+mod alias;
+mod calls;
+mod floats;
+mod footprint;
+mod simulate;
+
+pub use alias::{Kind, Memory, Place, Relation, Spaces};
+pub use calls::CallGraph;
+pub use floats::{FloatModes, Freedom};
+pub use footprint::{Footprint, Touch};
+pub use simulate::{Simulator, entry_value};

@@ -1,0 +1,182 @@
+//! Runs the part of a loop that depends on constants alone.
+//!
+//! The state is the header's phis. Anything else is evaluated on demand, so a loop whose exit test
+//! reads memory costs a few steps, whatever its size.
+
+use smallvec::SmallVec;
+use spirhone_ir::cfg::ExitTest;
+use spirhone_ir::{Block, Flags, Id, Lanes, Module, Table, eval};
+use spirhone_spirv::Op;
+
+use super::FloatModes;
+
+/// How far operands are followed.
+const MAX_DEPTH: u32 = 24;
+
+#[derive(Default)]
+pub struct Simulator {
+    header: Block,
+    floats: FloatModes,
+    /// One more than the index of the value in this iteration, or `UNKNOWN`.
+    known: Table<Id, u32>,
+    values: Vec<Lanes>,
+    /// The phis of the header that have a value.
+    state: Vec<(Id, Lanes)>,
+}
+
+const UNKNOWN: u32 = u32::MAX;
+
+impl Simulator {
+    /// Starts the first iteration.
+    pub fn enter(&mut self, m: &Module, floats: FloatModes, header: Block) {
+        (self.header, self.floats) = (header, floats);
+        self.state.clear();
+        self.state
+            .extend(m.phis(header).filter_map(|phi| Some((phi, m.constant_lanes(entry_value(m, phi)?)?))));
+        self.restart();
+    }
+
+    fn restart(&mut self) {
+        self.known.clear();
+        self.values.clear();
+        for &(phi, value) in &self.state {
+            self.values.push(value);
+            self.known.set(phi, self.values.len() as u32);
+        }
+    }
+
+    /// The phis that have a value, with the one that each gets for the next iteration.
+    fn next_state(&mut self, m: &Module) -> SmallVec<[Option<Lanes>; 4]> {
+        let back =
+            m[self.header].preds().iter().position(|&pred| m[pred].at.index >= m[self.header].at.index);
+        let phis: SmallVec<[Id; 8]> = self.state.iter().map(|entry| entry.0).collect();
+        phis.iter().map(|&phi| self.value(m, m.arg(phi, back?))).collect()
+    }
+
+    pub fn advance(&mut self, m: &Module) {
+        let mut next = self.next_state(m).into_iter();
+        self.state.retain_mut(|entry| next.next().flatten().map(|value| entry.1 = value).is_some());
+        self.restart();
+    }
+
+    /// The phis that keep their first value for ever, given that the others of them do.
+    pub fn constant_phis(&mut self, m: &Module) -> impl Iterator<Item = Id> + '_ {
+        for round in 0.. {
+            let (mut next, count) = (self.next_state(m).into_iter(), self.state.len());
+            self.state.retain(|entry| next.next().flatten() == Some(entry.1) && round < 8);
+            if self.state.len() == count || self.state.is_empty() {
+                break;
+            }
+            self.restart();
+        }
+        self.state.iter().map(|entry| entry.0)
+    }
+
+    /// Whether this iteration gets past `test`, if that is known.
+    pub fn stays(&mut self, m: &Module, test: ExitTest) -> Option<bool> {
+        let condition = self.value(m, m.arg(m.terminator(test.block), 0))?;
+        Some((condition.bits[0] == 1) == (test.stay == 0))
+    }
+
+    /// How often `test` stays before it leaves, if that is known and at most `limit`.
+    pub fn repeats(&mut self, m: &Module, test: ExitTest, limit: u32) -> Option<u32> {
+        for repeats in 0..=limit {
+            if !self.stays(m, test)? {
+                return Some(repeats);
+            }
+            self.advance(m);
+        }
+        None
+    }
+
+    pub fn value(&mut self, m: &Module, id: Id) -> Option<Lanes> {
+        self.index_of(m, id, 0).map(|index| self.values[index])
+    }
+
+    pub fn is_known(&mut self, m: &Module, id: Id) -> bool {
+        self.index_of(m, id, 0).is_some()
+    }
+
+    fn index_of(&mut self, m: &Module, id: Id, depth: u32) -> Option<usize> {
+        let id = m.resolve(id);
+        if self.known.get(id) == 0 {
+            // Set first, so that the phis of an inner loop end the search.
+            self.known.set(id, UNKNOWN);
+            let value = self.compute(m, id, depth)?;
+            self.values.push(value);
+            self.known.set(id, self.values.len() as u32);
+        }
+        Some(self.known.get(id)).filter(|&index| index != UNKNOWN).map(|index| index as usize - 1)
+    }
+
+    fn compute(&mut self, m: &Module, id: Id, depth: u32) -> Option<Lanes> {
+        let (op, block) = (m.op(id), m[id].block);
+        if block.is_none() {
+            return m.constant_lanes(id);
+        }
+        if depth > MAX_DEPTH
+            || block == self.header && op == Op::Phi
+            || m[id].flags.contains(Flags::DECORATED)
+        {
+            return None;
+        }
+        let shape = m.shape_of(id).filter(|shape| self.floats.is_ieee(shape.scalar))?;
+        match op {
+            Op::Phi if !m.starts_cycle(block) => {
+                let mut value = None;
+                for (&arg, &pred) in m.args(id).iter().zip(m[block].preds()) {
+                    if self.may_take(m, pred, block, depth + 1) {
+                        let arrived = self.index_of(m, arg, depth + 1).map(|index| self.values[index])?;
+                        value = Some(value.unwrap_or(arrived)).filter(|&first| first == arrived);
+                        value?;
+                    }
+                }
+                value
+            }
+            Op::CopyObject => self.index_of(m, m.arg(id, 0), depth + 1).map(|index| self.values[index]),
+            Op::CompositeExtract if shape.count() == 1 && m.lits(id).len() == 1 => {
+                let vector = self.index_of(m, m.arg(id, 0), depth + 1)?;
+                Some(Lanes::splat(shape, self.values[vector].bits[m.lits(id)[0] as usize]))
+            }
+            _ if eval::supports(op) => {
+                let indices: SmallVec<[usize; 4]> =
+                    m.args(id).iter().map(|&arg| self.index_of(m, arg, depth + 1)).collect::<Option<_>>()?;
+                let args: SmallVec<[Lanes; 3]> = indices.iter().map(|&index| self.values[index]).collect();
+                eval::evaluate(op, shape, &args)
+                    .ok()
+                    .filter(|_| args.iter().all(|arg| self.floats.is_ieee(arg.shape.scalar)))
+            }
+            _ => None,
+        }
+    }
+
+    /// False if a known branch between the dominator of `block` and `pred` goes the other way.
+    fn may_take(&mut self, m: &Module, pred: Block, block: Block, depth: u32) -> bool {
+        let (mut from, mut to) = (pred, block);
+        for _ in 0..8 {
+            if m[from].succs().len() > 1 {
+                let choice = self.index_of(m, m.arg(m.terminator(from), 0), depth);
+                if choice.is_some_and(|index| m.target_for(from, self.values[index].bits[0]) != to) {
+                    return false;
+                }
+            }
+            match m[from].preds() {
+                &[only] if from != m[block].at.idom => (from, to) = (only, from),
+                _ => break,
+            }
+        }
+        m[pred].at.reachable
+    }
+}
+
+/// The value that a phi of a loop's header has on every edge from outside.
+pub fn entry_value(m: &Module, phi: Id) -> Option<Id> {
+    let header = &m[m[phi].block];
+    let outside = m
+        .args(phi)
+        .iter()
+        .zip(header.preds())
+        .filter(|edge| m[*edge.1].at.index < header.at.index && m[*edge.1].at.reachable);
+    let mut values = outside.map(|edge| m.resolve(*edge.0));
+    values.next().filter(|&first| values.all(|value| value == first))
+}

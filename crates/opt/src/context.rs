@@ -1,0 +1,63 @@
+//! What all passes share while they work on one module.
+
+use spirhone_ir::cfg::Cloner;
+use spirhone_ir::{Id, Module, Table};
+
+use crate::analysis::{FloatModes, Memory};
+use crate::{Goal, Settings, Work};
+
+/// Inlining and unrolling may add this many instructions, and this many for each one of the input.
+const GROWTH: (usize, usize) = (50_000, 12);
+
+/// Why a pass left an instruction as it was.
+#[derive(Clone, Debug)]
+pub struct Remark {
+    /// A store, a call, or the label of a loop's header.
+    pub subject: Id,
+    pub reason: &'static str,
+}
+
+#[derive(Default)]
+pub struct Context {
+    pub settings: Settings,
+    pub work: Work,
+    pub goal: Goal,
+    pub floats: FloatModes,
+    pub memory: Memory,
+    pub cloner: Cloner,
+    /// How often each value of the current function is used, as of the last removal of dead code.
+    pub uses: Table<Id, u32>,
+    /// `None` unless someone asks for remarks.
+    pub remarks: Option<Vec<Remark>>,
+    growth_left: usize,
+}
+
+impl Context {
+    pub fn begin(&mut self, m: &Module, work: Work, goal: Goal) {
+        (self.work, self.goal) = (work, goal);
+        self.floats = FloatModes::of(m, self.settings.fast_math);
+        self.memory.begin_module(m);
+        self.growth_left = GROWTH.0;
+    }
+
+    /// Raises the growth budget for `size` instructions of input.
+    pub fn allow_growth_for(&mut self, size: usize) {
+        self.growth_left += size * GROWTH.1 * if self.goal == Goal::Legality { 16 } else { 1 };
+    }
+
+    /// Takes `instructions` from the growth budget, if it has that many left.
+    pub fn try_grow(&mut self, instructions: usize) -> bool {
+        self.growth_left.checked_sub(instructions).map(|left| self.growth_left = left).is_some()
+    }
+
+    #[inline]
+    pub fn does(&self, work: Work) -> bool {
+        self.work.intersects(work)
+    }
+
+    pub fn remark(&mut self, subject: Id, reason: &'static str) {
+        if let Some(remarks) = &mut self.remarks {
+            remarks.push(Remark { subject, reason });
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! Removes the types, constants and variables that nothing uses.
+
+use smallvec::SmallVec;
+use spirhone_ir::{Flags, Id, Module, Table};
+use spirhone_spirv::debug_info::{DEBUG_FUNCTION, DEBUG_GLOBAL_VARIABLE};
+use spirhone_spirv::{BuiltIn, Capability, Decoration, Op, StorageClass};
+
+use crate::{Settings, debug};
+
+#[derive(Default)]
+pub struct DeadGlobals {
+    live: Table<Id, bool>,
+    pending: Vec<Id>,
+}
+
+impl DeadGlobals {
+    pub fn run(&mut self, m: &mut Module, settings: &Settings) {
+        self.live.clear();
+        for func in m.functions() {
+            let function = &m[func];
+            for &id in [function.id].iter().chain(&function.params).chain(&function.locals) {
+                self.keep_operands(m, id);
+            }
+            m.body(func).for_each(|id| self.keep_operands(m, id));
+        }
+        for &id in m.execution_modes.iter().chain(&m.sources).chain(&m.trailer) {
+            self.keep_operands(m, id);
+        }
+        for &entry in m.entry_points.iter().filter(|_| settings.preserve_interface) {
+            self.keep_operands(m, entry);
+        }
+        for &id in m.globals.iter().filter(|&&id| is_root(m, settings, id)) {
+            self.keep(m, id);
+        }
+        while let Some(id) = self.pending.pop() {
+            self.keep_operands(m, id);
+        }
+        for index in 0..m.globals.len() {
+            let id = m.globals[index];
+            let named = if m.op(id) == Op::TypeForwardPointer { m.arg(id, 0) } else { id };
+            if !self.live.get(named) {
+                m.discard(id);
+            }
+        }
+        m.imports.retain(|&import| self.live.get(import));
+        drop_removed(m);
+    }
+
+    #[inline]
+    fn keep(&mut self, m: &Module, id: Id) {
+        if m[id].block.is_none() && self.live.insert(id) {
+            self.pending.push(id);
+        }
+    }
+
+    #[inline]
+    fn keep_operands(&mut self, m: &Module, id: Id) {
+        self.keep(m, m.ty(id));
+        // A variable is not kept for the debugger's sake.
+        let describes = debug::record_kind(m, id) == Some(DEBUG_GLOBAL_VARIABLE);
+        for &arg in m.args(id).iter().filter(|&&arg| !describes || m.op(arg) != Op::Variable) {
+            self.keep(m, arg);
+        }
+        if m[id].flags.contains(Flags::DECORATED) {
+            m.notes(id).flat_map(|note| m.args(note)).for_each(|&arg| self.keep(m, arg));
+        }
+        if m.has_locations() {
+            let location = m.location(id);
+            [location.debug_line, location.scope].into_iter().for_each(|part| self.keep(m, part));
+        }
+    }
+}
+
+#[inline]
+fn is_root(m: &Module, settings: &Settings, id: Id) -> bool {
+    let decorated = |kind| m[id].flags.contains(Flags::DECORATED) && m.has_decoration(id, kind);
+    match m.op(id) {
+        Op::ExtInst | Op::ExtInstWithForwardRefsKHR => true,
+        Op::Variable | Op::UntypedVariableKHR => match StorageClass(m.lits(id)[0]) {
+            StorageClass::Output => true,
+            // These ask for a run for each sample, or pass on without an instruction.
+            StorageClass::Input => m
+                .decorations(id)
+                .chain(m.decorations(m.pointee(m.ty(id)).unwrap_or_default()))
+                .any(|found| match found.kind {
+                    Decoration::BuiltIn => {
+                        matches!(BuiltIn(found.lits[0]), BuiltIn::SampleId | BuiltIn::SamplePosition)
+                    }
+                    kind => matches!(kind, Decoration::Sample | Decoration::PassthroughNV),
+                }),
+            // `OpTraceNV` names its payload by location.
+            StorageClass::RayPayloadKHR | StorageClass::CallableDataKHR => {
+                m.has_capability(Capability::RayTracingNV)
+            }
+            _ => {
+                decorated(Decoration::LinkageAttributes)
+                    || (settings.preserve_bindings
+                        && (decorated(Decoration::Binding) || decorated(Decoration::DescriptorSet)))
+            }
+        },
+        _ => {
+            !m.is_type(id)
+                && (decorated(Decoration::BuiltIn)
+                    || (settings.preserve_spec_constants && decorated(Decoration::SpecId)))
+        }
+    }
+}
+
+/// Takes discarded globals and functions out of the module's lists, interfaces and debug info.
+pub fn drop_removed(m: &mut Module) {
+    let mut globals = std::mem::take(&mut m.globals);
+    globals.retain(|&id| m.op(id) != Op::Nop);
+    m.globals = globals;
+    for index in 0..m.entry_points.len() {
+        let entry = m.entry_points[index];
+        if m.args(entry).iter().any(|&arg| m.op(arg) == Op::Nop) {
+            let args: SmallVec<[Id; 16]> =
+                m.args(entry).iter().copied().filter(|&arg| m.op(arg) != Op::Nop).collect();
+            m.rewrite(entry, Op::EntryPoint, &args, &SmallVec::<[u32; 8]>::from_slice(m.lits(entry)));
+        }
+    }
+    if m.imports.is_empty() {
+        return;
+    }
+    let describes_code =
+        |&id: &Id| matches!(debug::record_kind(m, id), Some(DEBUG_GLOBAL_VARIABLE | DEBUG_FUNCTION));
+    let records: Vec<Id> = m.globals.iter().chain(&m.trailer).copied().filter(describes_code).collect();
+    for record in records {
+        for index in 0..m[record].arg_count() {
+            if m.op(m.arg(record, index)) == Op::Nop {
+                let nothing = debug::nothing(m, record);
+                m.set_arg(record, index, nothing);
+            }
+        }
+    }
+}

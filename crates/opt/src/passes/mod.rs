@@ -1,0 +1,14 @@
+//! The optimizations. [`crate::pipeline`] orders them.
+
+pub mod dead_code;
+pub mod dead_globals;
+pub mod dead_writes;
+pub mod handles;
+pub mod inline;
+pub mod localize;
+pub mod loops;
+pub mod selects;
+pub mod simplify;
+pub mod speculation;
+pub mod ssa;
+pub mod strip;

@@ -1,0 +1,39 @@
+//! Folds operations on constants, with the one evaluator.
+
+use smallvec::SmallVec;
+use spirhone_ir::{Id, Lanes, Traits, eval};
+use spirhone_spirv::Op;
+
+use super::Builder;
+use crate::Work;
+
+#[inline]
+pub fn fold(b: &mut Builder, id: Id) -> Option<Id> {
+    let all_constant = b.m.args(id).iter().all(|&arg| b.m.is_constant(arg));
+    if all_constant && b.does(Work::FOLD_CONSTANTS) { evaluate(b, id) } else { None }
+}
+
+/// An operation whose result is undefined stays, so that the device's own result does.
+fn evaluate(b: &mut Builder, id: Id) -> Option<Id> {
+    let (m, floats) = (&mut *b.m, b.cx.floats);
+    let (op, ty) = (m.op(id), m.ty(id));
+    if !eval::supports(op) && !eval::supports_pair(op) {
+        return None;
+    }
+    let args: SmallVec<[Lanes; 3]> =
+        m.args(id).iter().map(|&arg| m.constant_lanes(arg)).collect::<Option<_>>()?;
+    let exact = |scalar| floats.is_ieee(scalar) || matches!(op, Op::Bitcast | Op::Select);
+    if !args.iter().all(|arg| exact(arg.shape.scalar)) {
+        return None;
+    }
+    if eval::supports(op) {
+        let result = eval::evaluate(op, m.shape(ty).filter(|shape| exact(shape.scalar))?, &args).ok()?;
+        return Some(m.constant(ty, result.as_slice()));
+    }
+    let types = <[Id; 2]>::try_from(m.args(ty))
+        .ok()
+        .filter(|_| m.op(ty) == Op::TypeStruct && !m.traits(ty).contains(Traits::STORAGE_ONLY))?;
+    let results = eval::evaluate_pair(op, [m.shape(types[0])?, m.shape(types[1])?], &args).ok()?;
+    let members = [0, 1].map(|index| m.constant(types[index], results[index].as_slice()));
+    Some(m.intern(Op::ConstantComposite, ty, &members, &[]))
+}

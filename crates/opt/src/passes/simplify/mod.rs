@@ -1,0 +1,290 @@
+//! The forward walk: folds, rewrites, numbers values, forwards memory and resolves branches.
+//!
+//! Blocks come in structured order, so each operand but a back edge's is final when it is read.
+//! Dead edges are only recorded, and the graph is repaired once, at the end. Until then the
+//! dominators are those of a graph with more edges, which is to say too few, and so safe.
+
+mod builder;
+mod facts;
+mod fold;
+mod forward;
+mod rules;
+
+use hashbrown::HashTable;
+use spirhone_ir::{Access, Block, Func, Id, Module, Props, Table, hash_operation, recycle, spread_hash};
+use spirhone_spirv::Op;
+
+use self::builder::Builder;
+use crate::analysis::{Simulator, entry_value};
+use crate::{Context, Work};
+
+/// When in the pipeline the walk runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Phase {
+    /// Brings code into forms that are easy to match, and never knows how often a value is used.
+    #[default]
+    Early,
+    /// Follows the removal of dead code, and uses its counts to choose the shortest forms.
+    Late,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Outcome {
+    pub changed: bool,
+    /// Edges or loop phis went, which another walk could use.
+    pub cut_edges: bool,
+    /// An index into a local became constant.
+    pub freed_locals: bool,
+}
+
+#[derive(Default)]
+pub struct Simplifier {
+    phase: Phase,
+    numbers: HashTable<(u32, Id)>,
+    live: Table<Block, bool>,
+    live_edges: Vec<bool>,
+    facts: facts::Facts,
+    memory: forward::Forwarder,
+    simulator: Simulator,
+    outcome: Outcome,
+}
+
+impl Simplifier {
+    pub fn run(&mut self, m: &mut Module, cx: &mut Context, func: Func, phase: Phase) -> Outcome {
+        (self.phase, self.outcome) = (phase, Outcome::default());
+        recycle(&mut self.numbers);
+        self.live.clear();
+        self.live.insert(m[func].entry());
+        self.facts.clear();
+        cx.memory.begin_pass();
+        self.memory.begin(m, cx, func);
+        let mut has_cycles = false;
+        let mut cut_edges = false;
+        for position in 0..m[func].blocks.len() {
+            let block = m[func].blocks[position];
+            if !self.live.get(block) {
+                continue;
+            }
+            let mut b = Builder::new(m, cx, self);
+            has_cycles |= b.enter(block);
+            let mut cursor = b.m.cursor(block);
+            while let Some(id) = cursor.next(b.m) {
+                b.visit(id);
+            }
+            cut_edges |= b.leave(func, block);
+        }
+        if cut_edges {
+            m.commit(func);
+        }
+        if has_cycles || cut_edges {
+            m.resolve_phis(func);
+            self.fold_loop_phis(m, cx, func);
+        }
+        self.outcome.cut_edges |= cut_edges;
+        self.outcome.changed |= self.outcome.cut_edges;
+        self.outcome
+    }
+
+    /// Back edges are final only now.
+    fn fold_loop_phis(&mut self, m: &mut Module, cx: &Context, func: Func) {
+        let mut folded = false;
+        for position in 0..m[func].blocks.len() {
+            let block = m[func].blocks[position];
+            if m.op(m[block].first()) != Op::Phi || !m.starts_cycle(block) {
+                continue;
+            }
+            let mut cursor = m.cursor(block);
+            while let Some(phi) =
+                cursor.next(m).filter(|&id| m.op(id) == Op::Phi && cx.does(Work::PROPAGATE_COPIES))
+            {
+                m.resolve_args(phi);
+                if let Some(value) = only_value(m, phi, |edge| m[m[block].preds()[edge]].at.reachable) {
+                    m.replace_keeping_marks(phi, value);
+                    folded = true;
+                }
+            }
+        }
+        if folded {
+            m.resolve_body(func);
+            self.outcome.cut_edges = true;
+        }
+    }
+}
+
+/// The one value that a phi has on the edges that are `live`. An undefined one can be any, as long
+/// as that is available.
+fn only_value(m: &Module, phi: Id, live: impl Fn(usize) -> bool) -> Option<Id> {
+    let (mut value, mut undefined) = (Id::NONE, Id::NONE);
+    for (_, &arg) in m.args(phi).iter().enumerate().filter(|&(edge, &arg)| arg != phi && live(edge)) {
+        if m.is_undef(arg) {
+            undefined = arg;
+        } else if std::mem::replace(&mut value, arg).get().is_some_and(|other| other != arg) {
+            return None;
+        }
+    }
+    match (value.get(), undefined.get()) {
+        (Some(value), Some(_)) => m.available_before(value, m[phi].block).then_some(value),
+        (value, undefined) => value.or(undefined),
+    }
+}
+
+impl Builder<'_> {
+    /// Returns whether the block starts a cycle.
+    fn enter(&mut self, block: Block) -> bool {
+        let (m, state) = (&*self.m, &mut *self.state);
+        let is_cycle = m[block].preds().len() > 1 && m.starts_cycle(block);
+        if m.op(m[block].first()) == Op::Phi {
+            let is_live = |&pred: &Block| match m[pred].at.index < m[block].at.index {
+                true => state.live.get(pred) && m[pred].succs().contains(&block),
+                false => m[pred].at.reachable,
+            };
+            state.live_edges.clear();
+            state.live_edges.extend(m[block].preds().iter().map(is_live));
+        }
+        if is_cycle {
+            self.state.memory.enter_loop(self.m, block);
+            self.fold_constant_phis(block);
+        }
+        if self.cx.does(Work::FOLD_BRANCHES) {
+            self.learn_from_edge(block);
+        }
+        is_cycle
+    }
+
+    /// Finds the phis of a loop that stay constant because they start so.
+    fn fold_constant_phis(&mut self, header: Block) {
+        let m = &*self.m;
+        let counts = |phi: Id| {
+            m.args(phi)
+                .iter()
+                .map(|&arg| m.resolve(arg))
+                .any(|arg| m.op(arg) == Op::IAdd && m.arg(arg, 0) == phi)
+        };
+        let may_stay =
+            |phi: Id| !counts(phi) && entry_value(m, phi).is_some_and(|value| m.is_constant(value));
+        if !self.cx.does(Work::FOLD_BRANCHES) || !m.is_structured() || !m.phis(header).any(may_stay) {
+            return;
+        }
+        self.state.simulator.enter(m, self.cx.floats, header);
+        let constant: smallvec::SmallVec<[Id; 4]> = self.state.simulator.constant_phis(m).collect();
+        for phi in constant {
+            let value = entry_value(self.m, phi).expect("a first value");
+            self.replace(phi, value);
+        }
+    }
+
+    #[inline]
+    fn visit(&mut self, id: Id) {
+        let is_chain = self.m.op(id) == Op::AccessChain;
+        let was_dynamic = is_chain && self.has_dynamic_index(id);
+        self.m.resolve_args(id);
+        self.apply_facts(id);
+        self.state.outcome.freed_locals |= was_dynamic && !self.has_dynamic_index(id);
+        let effects = self.m.effects(id);
+        let value = match effects.access {
+            Access::None if effects.has(Props::PURE) => self.simplify(id),
+            Access::None if self.m.op(id) == Op::Phi => self.phi(id),
+            Access::None => return,
+            Access::Load => self.load(id),
+            Access::Store => return self.store(id),
+            _ => return self.clobber(id),
+        };
+        if value != id {
+            self.replace(id, value);
+        }
+    }
+
+    #[inline]
+    fn has_dynamic_index(&self, chain: Id) -> bool {
+        let m = &*self.m;
+        let (&base, indices) = m.args(chain).split_first().expect("a base");
+        m[base].block.is_some() && indices.iter().any(|&index| !m.is_constant(index))
+    }
+
+    fn phi(&mut self, phi: Id) -> Id {
+        let only = only_value(self.m, phi, |edge| self.state.live_edges[edge]);
+        match only.filter(|_| self.cx.does(Work::PROPAGATE_COPIES | Work::FOLD_BRANCHES)) {
+            Some(value) if !self.m.loses_marks(phi, value) => value,
+            _ => self.number(phi),
+        }
+    }
+
+    /// Resolves a branch on a constant, and marks the targets that are left. Returns whether an
+    /// edge went.
+    fn leave(&mut self, func: Func, block: Block) -> bool {
+        let m = &mut *self.m;
+        let mut cut = false;
+        if m[block].succs().len() > 1 && self.cx.does(Work::FOLD_BRANCHES) && !m[func].irregular {
+            let condition = m.arg(m.terminator(block), 0);
+            if let Some(bits) = m.constant_bits(condition) {
+                cut = m.keep_only(block, m.target_for(block, bits));
+            } else if m.op(condition) == Op::LogicalNot {
+                m.invert_branch(block, m.arg(condition, 0));
+                self.state.outcome.changed = true;
+            }
+        }
+        m[block].succs().iter().for_each(|&succ| self.state.live.set(succ, true));
+        cut
+    }
+
+    /// The earlier instruction that computes the same as `id`, or else `id`, which is recorded.
+    #[inline]
+    fn number(&mut self, id: Id) -> Id {
+        if !self.cx.does(Work::NUMBER_VALUES) {
+            return id;
+        }
+        let m = &*self.m;
+        let (op, ty, operands) = (m.op(id), m.ty(id), m.operands(id));
+        let effects = m.effects(id);
+        let commutes = effects.has(Props::COMMUTATIVE);
+        let hash = hash_value(op, ty, operands)
+            ^ if op == Op::Phi { m[id].block.0.wrapping_mul(0x9e37_79b9) } else { 0 };
+        let same = |&(known, other): &(u32, Id)| {
+            known == hash
+                && (m.op(other), m.ty(other), m[other].arg_count()) == (op, ty, m[id].arg_count())
+                && (m.operands(other).iter().eq(operands)
+                    || (commutes && m.operands(other).iter().eq(operands.iter().rev())))
+                && m.same_decorations(id, other)
+        };
+        let entry = self
+            .state
+            .numbers
+            .entry(spread_hash(hash), same, |entry| spread_hash(entry.0))
+            .or_insert((hash, id))
+            .into_mut();
+        let (home, block) = (m[entry.1].block, m[id].block);
+        let reaches = home == block
+            || (op != Op::Phi
+                && m.dominates(home, block)
+                && (!effects.has(Props::CONVERGENT) || has_all_invocations_of(m, home, block)));
+        if !reaches {
+            entry.1 = id;
+        }
+        entry.1
+    }
+
+    /// Some instruction that the walk has passed with this operation, which need not dominate.
+    fn find_number(&self, op: Op, ty: Id, args: &[Id]) -> Option<Id> {
+        let same = |&(_, other): &(u32, Id)| self.m.op(other) == op && self.m.args(other) == args;
+        self.state
+            .numbers
+            .find(spread_hash(hash_value(op, ty, bytemuck::cast_slice(args))), same)
+            .map(|entry| entry.1)
+    }
+}
+
+#[inline]
+fn hash_value(op: Op, ty: Id, operands: &[u32]) -> u32 {
+    match *operands {
+        [a, b] if spirhone_ir::effects(op).has(Props::COMMUTATIVE) => {
+            hash_operation(op, ty, [a.min(b), a.max(b)])
+        }
+        _ => hash_operation(op, ty, operands.iter().copied()),
+    }
+}
+
+/// Whether all the invocations that run `block` together ran its dominator `home` together.
+fn has_all_invocations_of(m: &Module, home: Block, block: Block) -> bool {
+    let region = if m[home].is_loop_header() { home } else { m[home].at.parent };
+    m.is_structured() && (region.is_none() || m.construct_contains(region, block))
+}

@@ -1,0 +1,206 @@
+//! The order of the passes.
+
+use spirhone_ir::{Func, Module};
+
+use crate::analysis::CallGraph;
+use crate::passes::dead_code::DeadCode;
+use crate::passes::dead_globals::{self, DeadGlobals};
+use crate::passes::dead_writes::DeadWrites;
+use crate::passes::handles::Handles;
+use crate::passes::inline::{self, Inliner};
+use crate::passes::localize::Localizer;
+use crate::passes::loops::hoist::Hoister;
+use crate::passes::loops::unroll::Unroller;
+use crate::passes::loops::unswitch;
+use crate::passes::simplify::{self, Phase, Simplifier};
+use crate::passes::speculation::Speculation;
+use crate::passes::ssa::Promoter;
+use crate::passes::{selects, strip};
+use crate::{Context, Goal, Step, Trace, Work};
+
+/// A function is simplified again while a step exposes more, this many times at most.
+const MAX_ROUNDS: usize = 10;
+
+/// Runs steps on modules, and keeps its buffers between them.
+#[derive(Default)]
+pub struct Pipeline {
+    pub cx: Context,
+    pub trace: Trace,
+    calls: CallGraph,
+    inliner: Inliner,
+    localizer: Localizer,
+    promoter: Promoter,
+    simplifier: Simplifier,
+    unroller: Unroller,
+    hoister: Hoister,
+    speculation: Speculation,
+    dead_writes: DeadWrites,
+    dead_code: DeadCode,
+    dead_globals: DeadGlobals,
+    handles: Handles,
+}
+
+impl Pipeline {
+    pub fn run(&mut self, m: &mut Module, step: &Step) {
+        match *step {
+            Step::Optimize(work, goal) => self.optimize(m, work, goal),
+            Step::StripDebug => self.trace.pass("strip debug info", m, strip::strip_debug),
+        }
+    }
+
+    pub fn optimize(&mut self, m: &mut Module, work: Work, goal: Goal) {
+        self.cx.begin(m, work, goal);
+        self.dead_code.begin_module();
+        self.find_calls(m);
+        self.cx.allow_growth_for(self.calls.order.iter().map(|&func| self.calls[func].size as usize).sum());
+        if self.cx.does(Work::INLINE) && self.calls.order.len() > 1 {
+            self.inline(m);
+        }
+        if self.cx.does(Work::PRIVATE_TO_LOCAL | Work::GATHER_OUTPUTS) {
+            self.trace.pass("localize globals", m, |m| self.localizer.run(m, &self.cx, &self.calls));
+        }
+        let order = std::mem::take(&mut self.calls.order);
+        let mut had_calls = false;
+        for &func in &order {
+            if m[func].blocks.is_empty() {
+                continue;
+            }
+            self.simplify_fully(m, func);
+            self.polish(m, func);
+            if self.calls[func].calls > 0 {
+                self.cx.memory.summarize(m, func);
+                had_calls = true;
+            }
+        }
+        self.calls.order = order;
+        if had_calls {
+            self.find_calls(m);
+        }
+        if self.cx.does(Work::DEAD_GLOBALS) {
+            self.trace.pass("dead globals", m, |m| self.dead_globals.run(m, &self.cx.settings));
+        }
+    }
+
+    /// Builds the call graph, and removes the functions that are not in it.
+    fn find_calls(&mut self, m: &mut Module) {
+        self.trace.pass("dead functions", m, |m| {
+            self.calls.build(m, !self.cx.does(Work::DEAD_FUNCTIONS | Work::INLINE));
+            if self.calls.order.len() < m.functions().count() {
+                let dead: Vec<Func> = m.functions().filter(|&func| !self.calls[func].is_reached).collect();
+                dead.into_iter().for_each(|func| m.remove_function(func));
+                dead_globals::drop_removed(m);
+            }
+        });
+    }
+
+    /// Callees first. A function with one call is left alone, to be optimized where it lands.
+    fn inline(&mut self, m: &mut Module) {
+        self.inliner.begin_module(m);
+        for index in 0..self.calls.order.len() {
+            let func = self.calls.order[index];
+            if m[func].blocks.is_empty() {
+                continue;
+            }
+            let is_callee = inline::is_candidate(m, &self.cx, &self.calls, func);
+            let moves = is_callee && self.calls[func].calls == 1 && !self.calls[func].is_root;
+            if moves && self.trace.pass("unify returns", m, |m| self.inliner.offer(m, &self.cx, func)) {
+                continue;
+            }
+            if self.calls[func].makes_calls {
+                self.trace.pass("inline", m, |m| self.inliner.run(m, &mut self.cx, &mut self.calls, func));
+            }
+            if is_callee && !moves {
+                self.simplify_fully(m, func);
+                self.trace.pass("unify returns", m, |m| self.inliner.offer(m, &self.cx, func));
+            }
+        }
+        self.find_calls(m);
+    }
+
+    /// The steps that expose work for each other. Leaves no dead code.
+    fn simplify_fully(&mut self, m: &mut Module, func: Func) {
+        let mut promotes = true;
+        for round in 1..=MAX_ROUNDS {
+            if promotes && self.cx.does(Work::PROMOTE_LOCALS | Work::SPLIT_AGGREGATES) {
+                self.trace.pass("promote locals", m, |m| self.promoter.run(m, &self.cx, func));
+            }
+            let outcome = self.simplify(m, func, Phase::Early);
+            self.remove_dead_code(m, func);
+            self.tidy(m, func);
+            let unrolled = round < MAX_ROUNDS && self.unroll(m, func, false);
+            promotes = !m[func].locals.is_empty() && (outcome.freed_locals || outcome.cut_edges);
+            if !(unrolled || promotes || outcome.cut_edges) {
+                break;
+            }
+        }
+    }
+
+    /// The steps that finish a function that stays.
+    fn polish(&mut self, m: &mut Module, func: Func) {
+        let has_branches = m[func].blocks.len() > 1;
+        if has_branches && self.cx.does(Work::HOIST_INVARIANTS) {
+            self.trace.pass("hoist invariants", m, |m| {
+                self.hoister.run(m, &mut self.cx, &mut self.speculation, func)
+            });
+        }
+        let unswitched = has_branches
+            && self.cx.does(Work::UNSWITCH)
+            && self.trace.pass("unswitch", m, |m| unswitch::run(m, &mut self.cx, func));
+        if self.unroll(m, func, true) || unswitched {
+            self.simplify_fully(m, func);
+        }
+        let ends_invocation = self.calls[func].is_entry_only && self.calls[func].calls == 0;
+        if self.cx.does(Work::DEAD_WRITES)
+            && self
+                .trace
+                .pass("dead writes", m, |m| self.dead_writes.run(m, &mut self.cx, func, ends_invocation))
+        {
+            self.remove_dead_code(m, func);
+        }
+        if has_branches
+            && self.cx.does(Work::CONVERT_IFS)
+            && self
+                .trace
+                .pass("convert ifs", m, |m| selects::run(m, &mut self.cx, &mut self.speculation, func))
+        {
+            self.tidy(m, func);
+            self.remove_dead_code(m, func);
+        }
+        if self.cx.does(Work::DEAD_CODE) && self.simplify(m, func, Phase::Late).changed {
+            self.remove_dead_code(m, func);
+        }
+        self.tidy(m, func);
+        self.trace.pass("localize handles", m, |m| self.handles.run(m, func));
+    }
+
+    fn simplify(&mut self, m: &mut Module, func: Func, phase: Phase) -> simplify::Outcome {
+        if !self.cx.does(Work::SIMPLIFY) {
+            return simplify::Outcome::default();
+        }
+        self.trace.pass("simplify", m, |m| {
+            let outcome = self.simplifier.run(m, &mut self.cx, func, phase);
+            // A selection whose branch is resolved is no longer valid as it stands.
+            if outcome.cut_edges {
+                m.tidy(func);
+            }
+            outcome
+        })
+    }
+
+    fn tidy(&mut self, m: &mut Module, func: Func) {
+        if m[func].blocks.len() > 1 && self.cx.does(Work::MERGE_BLOCKS) {
+            self.trace.pass("merge blocks", m, |m| m.tidy(func));
+        }
+    }
+
+    fn remove_dead_code(&mut self, m: &mut Module, func: Func) {
+        if self.cx.does(Work::DEAD_CODE | Work::DEAD_COMPONENTS) {
+            self.trace.pass("dead code", m, |m| self.dead_code.run(m, &mut self.cx, func));
+        }
+    }
+
+    fn unroll(&mut self, m: &mut Module, func: Func, partial: bool) -> bool {
+        let is_wanted = m[func].blocks.len() > 1 && self.cx.does(Work::UNROLL);
+        is_wanted && self.trace.pass("unroll", m, |m| self.unroller.run(m, &mut self.cx, func, partial))
+    }
+}

@@ -1,0 +1,85 @@
+//! What a run records about itself, when asked.
+
+use std::time::{Duration, Instant};
+
+use spirhone_ir::{Func, Module, Verifier};
+
+/// The totals of one pass, over all functions and rounds.
+#[derive(Clone, Debug, Default)]
+pub struct PassTotal {
+    pub name: &'static str,
+    pub runs: u32,
+    pub time: Duration,
+    /// Instructions removed, less those added.
+    pub removed: i64,
+}
+
+#[derive(Default)]
+pub struct Trace {
+    /// Sums up each pass in `totals`.
+    pub measures: bool,
+    /// Keeps the module as each pass that changed it left it.
+    pub keeps_snapshots: bool,
+    /// Verifies the module after each pass.
+    pub checks: bool,
+    pub totals: Vec<PassTotal>,
+    pub snapshots: Vec<(&'static str, Vec<u32>)>,
+    /// The first pass that broke the module, and how.
+    pub fault: Option<String>,
+    verifier: Verifier,
+}
+
+impl Trace {
+    pub fn clear(&mut self) {
+        self.totals.clear();
+        self.snapshots.clear();
+        self.fault = None;
+    }
+
+    /// Runs one pass.
+    #[inline]
+    pub fn pass<R: Default>(
+        &mut self,
+        name: &'static str,
+        m: &mut Module,
+        pass: impl FnOnce(&mut Module) -> R,
+    ) -> R {
+        if self.fault.is_some() {
+            return R::default();
+        }
+        let start = self.measures.then(|| (size(m), Instant::now()));
+        let result = pass(m);
+        if self.measures || self.keeps_snapshots || self.checks {
+            self.record(name, m, start);
+        }
+        result
+    }
+
+    #[cold]
+    fn record(&mut self, name: &'static str, m: &mut Module, start: Option<(i64, Instant)>) {
+        if let Some((before, start)) = start {
+            let time = start.elapsed();
+            let index = self.totals.iter().position(|total| total.name == name).unwrap_or(self.totals.len());
+            self.totals.resize(self.totals.len().max(index + 1), PassTotal { name, ..PassTotal::default() });
+            let total = &mut self.totals[index];
+            (total.runs, total.time, total.removed) =
+                (total.runs + 1, total.time + time, total.removed + before - size(m));
+        }
+        if self.checks {
+            // On a copy, so that a checked run gives the same bytes as any other.
+            self.fault =
+                self.verifier.verify(&mut m.clone()).err().map(|fault| format!("after {name}: {fault}"));
+        }
+        if self.keeps_snapshots && self.fault.is_none() {
+            let words =
+                m.write().ok().filter(|words| self.snapshots.last().is_none_or(|last| last.1 != *words));
+            self.snapshots.extend(words.map(|words| (name, words)));
+        }
+    }
+}
+
+fn size(m: &Module) -> i64 {
+    let headers = |func: Func| m[func].blocks.iter().filter(|&&block| m[block].is_header()).count();
+    let body = |func| m.body(func).filter(|&id| !m[id].is_debug_record()).count();
+    m.functions().map(|func| (m[func].locals.len() + body(func) + headers(func)) as i64).sum()
+}

@@ -1,0 +1,55 @@
+//! What can go wrong.
+
+use thiserror::Error;
+
+#[derive(Clone, Debug, Error, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Error {
+    /// The module breaks a rule of SPIR-V, in the instruction at word `offset`.
+    #[error("word {offset}: {cause}")]
+    Invalid { offset: usize, cause: String },
+    /// The module uses something that this version does not know, and the job had to change it.
+    #[error("word {offset}: {what} is not supported")]
+    Unsupported { offset: usize, what: String },
+    /// The module is past a stated limit.
+    #[error("{0}")]
+    Limit(String),
+    /// A flag is unknown, or its value is wrong.
+    #[error("{0}")]
+    Flag(String),
+    /// The job cannot be done on this module.
+    #[error("{0}")]
+    Refused(String),
+    /// A fault in Spirhone.
+    #[error("internal error: {0}; please report it with this module")]
+    Internal(String),
+}
+
+impl Error {
+    /// The offset, in words, of the instruction at fault.
+    pub fn offset(&self) -> Option<usize> {
+        match *self {
+            Self::Invalid { offset, .. } | Self::Unsupported { offset, .. } => Some(offset),
+            _ => None,
+        }
+    }
+}
+
+impl From<spirhone_ir::Error> for Error {
+    fn from(error: spirhone_ir::Error) -> Self {
+        match error {
+            spirhone_ir::Error::Invalid { offset, cause } => Self::Invalid { offset, cause },
+            spirhone_ir::Error::Unsupported { offset, what } => Self::Unsupported { offset, what },
+            spirhone_ir::Error::Limit(limit) => Self::Limit(limit),
+        }
+    }
+}
+
+/// Runs `job`, and turns a panic in it into an error.
+pub(crate) fn guarded<T>(job: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(job)).unwrap_or_else(|panic| {
+        let message =
+            panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        Err(Error::Internal(message.unwrap_or("a panic").into()))
+    })
+}

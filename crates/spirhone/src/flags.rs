@@ -1,0 +1,112 @@
+//! The flags: one table for the parser, the help and the manual.
+
+use spirhone_opt::{Goal, Step, Work};
+
+use crate::Options;
+
+pub struct Flag {
+    /// As the help shows it, with any value: `--target-env=ENV`.
+    pub name: &'static str,
+    pub help: &'static str,
+    pub(crate) action: Action,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Action {
+    /// Runs a part of the pipeline.
+    Work(Work),
+    Set(fn(&mut Options)),
+    /// Takes a value, after `=` or as the next word.
+    Value(fn(&mut Options, &str) -> Result<(), String>),
+}
+
+impl Flag {
+    /// Whether it selects optimizations, and so keeps the module's meaning.
+    pub fn is_pass(&self) -> bool {
+        matches!(self.action, Action::Work(_))
+    }
+}
+
+pub(crate) fn find(name: &str) -> Option<&'static Flag> {
+    FLAGS.iter().find(|flag| flag.name.split(['=', '[']).next() == Some(name))
+}
+
+const fn pass(name: &'static str, parts: &[Work], help: &'static str) -> Flag {
+    let (mut work, mut index) = (Work::empty(), 0);
+    while index < parts.len() {
+        work = work.union(parts[index]);
+        index += 1;
+    }
+    Flag { name, help, action: Action::Work(work) }
+}
+
+const fn set(name: &'static str, apply: fn(&mut Options), help: &'static str) -> Flag {
+    Flag { name, help, action: Action::Set(apply) }
+}
+
+const fn value(
+    name: &'static str,
+    apply: fn(&mut Options, &str) -> Result<(), String>,
+    help: &'static str,
+) -> Flag {
+    Flag { name, help, action: Action::Value(apply) }
+}
+
+const SSA: Work = Work::PROMOTE_LOCALS.union(Work::SPLIT_AGGREGATES);
+const FORWARD: Work = Work::FORWARD_MEMORY.union(Work::DEAD_WRITES);
+const FOLD: Work = Work::FOLD_CONSTANTS.union(Work::PROPAGATE_COPIES);
+
+#[rustfmt::skip]
+pub static FLAGS: &[Flag] = &[
+    pass("-O", &[Work::all()], "Optimize for speed"),
+    set("-Os", |o| o.push(Step::Optimize(Work::all(), Goal::Size)), "Optimize for size"),
+    set("--fast-math", |o| o.settings.fast_math = true, "Allow every float rewrite that Vulkan allows"),
+    set("--strip-debug", |o| o.push(Step::StripDebug), "Remove names, sources, lines and debug info"),
+    value("--target-env=ENV", |o, env| env.parse().map(|env| o.target_env = Some(env)).map_err(|error| format!("{error}")),
+        "The environment, such as vulkan1.3; it sets the version of assembly text"),
+    set("--preserve-bindings", |o| o.settings.preserve_bindings = true, "Keep unused resources"),
+    set("--preserve-interface", |o| o.settings.preserve_interface = true, "Keep all that an entry point lists"),
+    set("--preserve-spec-constants", |o| o.settings.preserve_spec_constants = true, "Keep unused specialization constants"),
+    set("--print-all", |o| o.print_all = true, "Print the module after each pass that changes it"),
+    set("--time-report", |o| o.time_report = true, "Print the time of each pass"),
+    set("--validate-after-all", |o| o.check_each_pass = true, "Verify the module after each pass"),
+
+    pass("--ccp", &[FOLD, Work::FOLD_BRANCHES], "Propagate constants, through branches and loops"),
+    pass("--combine-access-chains", &[Work::ALGEBRA], "Join access chains of access chains"),
+    pass("--copy-propagate", &[Work::PROPAGATE_COPIES], "See through copies, shuffles, inserts and extracts"),
+    pass("--copy-propagate-arrays", &[FORWARD, Work::DEAD_CODE], "Read a copied array from its source"),
+    pass("--eliminate-dead-branches", &[Work::FOLD_BRANCHES], "Resolve branches on constants"),
+    pass("--eliminate-dead-code-aggressive", &[Work::DEAD_CODE, Work::FOLD_BRANCHES, Work::DEAD_FUNCTIONS, Work::DEAD_GLOBALS],
+        "Remove all that has no effect"),
+    pass("--eliminate-dead-const", &[Work::DEAD_GLOBALS], "Remove unused constants, types and variables"),
+    pass("--eliminate-dead-functions", &[Work::DEAD_FUNCTIONS], "Remove functions that nothing reaches"),
+    pass("--eliminate-dead-inserts", &[Work::DEAD_COMPONENTS], "Remove inserts of unused components"),
+    pass("--eliminate-dead-variables", &[Work::DEAD_GLOBALS], "Remove unused constants, types and variables"),
+    pass("--eliminate-dead-writes", &[Work::DEAD_WRITES], "Remove stores that nothing can read"),
+    pass("--eliminate-insert-extract", &[Work::PROPAGATE_COPIES], "Fold extracts of inserts and constructs"),
+    pass("--eliminate-local-multi-store", &[SSA, FORWARD], "Promote locals to values, and forward other memory"),
+    pass("--eliminate-local-single-block", &[FORWARD], "Forward stores and loads, and drop needless stores"),
+    pass("--eliminate-local-single-store", &[Work::FORWARD_MEMORY], "Forward stores and loads"),
+    pass("--if-conversion", &[Work::CONVERT_IFS, Work::MERGE_BLOCKS, Work::DEAD_CODE], "Turn small ifs into selects"),
+    pass("--inline-entry-points-exhaustive", &[Work::INLINE], "Inline calls, within the growth budget"),
+    pass("--local-redundancy-elimination", &[Work::NUMBER_VALUES], "Reuse equal values"),
+    pass("--loop-invariant-code-motion", &[Work::HOIST_INVARIANTS], "Move invariant work out of loops"),
+    pass("--loop-unroll", &[Work::UNROLL, FOLD], "Unroll loops marked Unroll, and small constant ones"),
+    value("--loop-unroll-partial=N", unroll_partial, "Unroll each loop by a factor"),
+    pass("--loop-unswitch", &[Work::UNSWITCH], "Move invariant branches out of small loops"),
+    pass("--merge-blocks", &[Work::MERGE_BLOCKS], "Join blocks, and remove idle constructs"),
+    pass("--private-to-local", &[Work::PRIVATE_TO_LOCAL], "Make private variables locals of their entry point"),
+    pass("--redundancy-elimination", &[Work::NUMBER_VALUES], "Reuse equal values"),
+    pass("--scalar-replacement", &[Work::SPLIT_AGGREGATES], "Split local aggregates into their members"),
+    pass("--simplify-instructions", &[FOLD, Work::ALGEBRA], "Fold constants and apply algebraic rules"),
+    pass("--ssa-rewrite", &[SSA], "Promote locals to values"),
+    pass("--strength-reduction", &[Work::FOLD_CONSTANTS, Work::ALGEBRA], "Apply algebraic rules"),
+    pass("--vector-dce", &[Work::DEAD_COMPONENTS, Work::DEAD_CODE, Work::PROPAGATE_COPIES], "Remove unused components"),
+];
+
+fn unroll_partial(options: &mut Options, factor: &str) -> Result<(), String> {
+    options.settings.partial_unroll =
+        factor.parse().ok().filter(|&factor| factor > 0).ok_or("the factor must be a positive number")?;
+    options.push(Step::Optimize(Work::UNROLL.union(FOLD), Goal::Speed));
+    Ok(())
+}

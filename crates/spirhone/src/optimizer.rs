@@ -1,0 +1,159 @@
+//! The optimizer.
+
+use std::fmt;
+use std::time::{Duration, Instant};
+
+use spirhone_ir::{Module, Reader, Writer};
+use spirhone_opt::{Pipeline, Step};
+
+use crate::error::guarded;
+use crate::{Error, Options};
+
+/// Optimizes modules. It keeps its buffers between them, so reuse one on each thread.
+pub struct Optimizer {
+    options: Options,
+    buffers: Box<Buffers>,
+    warnings: Vec<Warning>,
+    report: Report,
+}
+
+#[derive(Default)]
+struct Buffers {
+    reader: Reader,
+    module: Module,
+    pipeline: Pipeline,
+    writer: Writer,
+}
+
+/// Something to tell the user about a run that succeeded.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Warning {
+    /// The module uses something that this version does not know, and was copied as it is.
+    Unchanged { offset: usize, what: String },
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self::Unchanged { offset, what } = self;
+        write!(f, "word {offset}: {what} is not supported, so the module is copied unchanged")
+    }
+}
+
+/// What [`Options::time_report`] and [`Options::print_all`] ask for, about the last run.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Report {
+    pub passes: Vec<PassReport>,
+    pub snapshots: Vec<Snapshot>,
+}
+
+/// The totals of one pass, over all functions and rounds.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct PassReport {
+    pub name: &'static str,
+    pub runs: u32,
+    pub time: Duration,
+    /// Instructions removed, less those added.
+    pub removed: i64,
+}
+
+/// The module as a pass left it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Snapshot {
+    pub after: &'static str,
+    pub words: Vec<u32>,
+}
+
+impl Optimizer {
+    pub fn new(options: Options) -> Self {
+        Self { options, buffers: Box::default(), warnings: Vec::new(), report: Report::default() }
+    }
+
+    pub fn options(&self) -> &Options {
+        &self.options
+    }
+
+    /// Optimizes a module in either byte order. The result is in the host's.
+    pub fn run(&mut self, words: &[u32]) -> Result<Vec<u32>, Error> {
+        let mut out = Vec::with_capacity(words.len());
+        self.run_into(words, &mut out).map(|()| out)
+    }
+
+    /// Like [`Self::run`], into a buffer that can be reused. It is left empty after an error.
+    pub fn run_into(&mut self, words: &[u32], out: &mut Vec<u32>) -> Result<(), Error> {
+        if words.first() == Some(&spirhone_spirv::MAGIC.swap_bytes()) {
+            return self.run_into(&words.iter().map(|word| word.swap_bytes()).collect::<Vec<_>>(), out);
+        }
+        self.warnings.clear();
+        self.report = Report::default();
+        let result = guarded(|| self.optimize(words, out));
+        if result.is_err() {
+            out.clear();
+        }
+        match result {
+            Err(Error::Unsupported { offset, what }) if self.options.steps.iter().all(Step::is_optional) => {
+                self.warnings.push(Warning::Unchanged { offset, what });
+                out.extend_from_slice(words);
+                Ok(())
+            }
+            Err(Error::Internal(_)) => {
+                *self.buffers = Buffers::default();
+                result
+            }
+            _ => result,
+        }
+    }
+
+    pub fn warnings(&self) -> &[Warning] {
+        &self.warnings
+    }
+
+    pub fn report(&self) -> &Report {
+        &self.report
+    }
+
+    fn optimize(&mut self, words: &[u32], out: &mut Vec<u32>) -> Result<(), Error> {
+        let (Buffers { reader, module, pipeline, writer }, options) = (&mut *self.buffers, &self.options);
+        let now = || options.time_report.then(Instant::now);
+        let since = |name, start: Option<Instant>| {
+            start.map(|start| PassReport { name, runs: 1, time: start.elapsed(), removed: 0 })
+        };
+        let start = now();
+        reader.read(words, module)?;
+        self.report.passes.extend(since("read and verify", start));
+        if let Some(env) = options.target_env.filter(|env| env.version() < module.version) {
+            let cause =
+                format!("the module is SPIR-V {}, but {env} takes {} at most", module.version, env.version());
+            return Err(Error::Invalid { offset: 1, cause });
+        }
+        pipeline.cx.settings.clone_from(&options.settings);
+        let trace = &mut pipeline.trace;
+        trace.clear();
+        (trace.measures, trace.keeps_snapshots, trace.checks) =
+            (options.time_report, options.print_all, options.check_each_pass);
+        for step in &options.steps {
+            pipeline.run(module, step);
+        }
+        let trace = &mut pipeline.trace;
+        let totals = trace.totals.iter().map(|total| PassReport {
+            name: total.name,
+            runs: total.runs,
+            time: total.time,
+            removed: total.removed,
+        });
+        self.report.passes.extend(totals);
+        self.report
+            .snapshots
+            .extend(trace.snapshots.drain(..).map(|(after, words)| Snapshot { after, words }));
+        if let Some(fault) = trace.fault.take() {
+            return Err(Error::Internal(fault));
+        }
+        let start = now();
+        writer.write(module, out)?;
+        self.report.passes.extend(since("write", start));
+        Ok(())
+    }
+}

@@ -12,7 +12,6 @@ pub struct Input {
     /// What messages call it.
     pub name: String,
     pub words: Vec<u32>,
-    #[allow(dead_code)]
     source: Option<SourceMap>,
 }
 
@@ -33,6 +32,24 @@ impl Input {
         let Loaded { words, source } = load_with(&bytes, options).with_context(|| name.clone())?;
         Ok(Input { name, words: words.into_owned(), source })
     }
+
+    /// Words the library's complaint about this module: for text, with its line and its names for ids.
+    pub fn explain(&self, error: &spirhone::Error) -> anyhow::Error {
+        let message = error.to_string();
+        let Some(source) = &self.source else { return anyhow!("{}: {message}", self.name) };
+        let place = error.offset().and_then(|offset| Some((offset, source.line(offset)?)));
+        let message = match place {
+            Some((offset, line)) => message.replacen(&format!("word {offset}"), &format!("line {line}"), 1),
+            None => message,
+        };
+        let rename = |(index, part): (usize, &str)| {
+            let (digits, rest) =
+                part.split_at(part.find(|c: char| !c.is_ascii_digit()).unwrap_or(part.len()));
+            let name = digits.parse().ok().filter(|_| index > 0).and_then(|id| source.name(id));
+            [name.unwrap_or(digits), rest].concat()
+        };
+        anyhow!("{}: {}", self.name, message.split('%').enumerate().map(rename).collect::<Vec<_>>().join("%"))
+    }
 }
 
 pub fn is_standard_stream(path: &Path) -> bool {
@@ -46,7 +63,6 @@ pub fn is_assembly(path: &Path) -> bool {
 pub struct Found {
     pub path: PathBuf,
     /// Its path within the folder that it was found in, or its file name.
-    #[allow(dead_code)]
     pub relative: PathBuf,
 }
 

@@ -151,6 +151,9 @@ impl Run {
                     continue;
                 }
                 Some(("--target-env", name)) => run.env = Some(name.parse()?),
+                None if run.flags.last().is_some_and(|last| last == "--target-env") => {
+                    run.env = Some(flag.parse()?)
+                }
                 _ => {}
             }
             run.flags.push(flag);

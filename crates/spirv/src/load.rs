@@ -84,6 +84,8 @@ fn what_else(text: &str) -> LoadError {
         LoadError::OtherFormat("a Git LFS pointer (run `git lfs pull`)")
     } else if text.contains('\0') {
         LoadError::NotSpirv
+    } else if text.contains('\x1b') {
+        LoadError::OtherFormat("text with terminal colour codes (use `spirv-dis --no-color`)")
     } else if has(&["0x07230203"]) {
         LoadError::OtherFormat("a module written out as a C array")
     } else if has(&["#version", "gl_Position", "gl_Frag", "layout(", "layout ("]) {

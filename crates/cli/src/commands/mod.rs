@@ -2,6 +2,7 @@
 
 mod assemble;
 mod disassemble;
+pub mod optimize;
 mod run;
 mod stats;
 mod verify;

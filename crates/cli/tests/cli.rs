@@ -1,0 +1,218 @@
+//! The command line, as a user meets it.
+
+use std::fs;
+use std::path::PathBuf;
+
+use assert_cmd::Command;
+use assert_cmd::assert::Assert;
+use tempfile::TempDir;
+
+const EXAMPLE: &str = include_str!("../../../examples/tonemap.frag.spvasm");
+
+/// A working folder that starts with the example as `a.spvasm` and `a.spv`.
+struct Folder(TempDir);
+
+impl Folder {
+    fn new() -> Self {
+        let folder = Folder(TempDir::new().unwrap());
+        folder.write("a.spvasm", EXAMPLE);
+        folder.succeeds("as a.spvasm -o a.spv");
+        folder
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), bytes).unwrap();
+    }
+
+    fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.path(name)).unwrap()
+    }
+
+    fn run(&self, line: &str, stdin: &[u8]) -> Assert {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_spirhone"));
+        command.current_dir(&self.0).args(line.split(' ')).write_stdin(stdin).assert()
+    }
+
+    /// Returns standard output.
+    fn succeeds(&self, line: &str) -> Vec<u8> {
+        self.run(line, &[]).success().get_output().stdout.clone()
+    }
+
+    fn prints(&self, line: &str) -> String {
+        String::from_utf8(self.succeeds(line)).unwrap()
+    }
+
+    #[track_caller]
+    fn fails(&self, line: &str, expected: &[&str]) {
+        assert_says(self.run(line, &[]).code(1), expected);
+    }
+
+    fn optimized(&self) -> Vec<u8> {
+        self.succeeds("-O a.spv -o -")
+    }
+}
+
+#[track_caller]
+fn assert_says(run: Assert, expected: &[&str]) {
+    let stderr = String::from_utf8_lossy(&run.get_output().stderr);
+    assert!(expected.iter().all(|part| stderr.contains(part)), "expected {expected:?} in: {stderr}");
+}
+
+#[test]
+fn optimizes_one_file_silently() {
+    let folder = Folder::new();
+    folder.run("-O a.spvasm -o out.spv", &[]).success().stdout("").stderr("");
+    assert!(folder.prints("dis a.spv").contains("OpFunctionCall"));
+    assert!(!folder.prints("dis out.spv").contains("OpFunctionCall"));
+}
+
+#[test]
+fn every_way_to_save_a_module_gives_the_same_result() {
+    let folder = Folder::new();
+    let binary = folder.read("a.spv");
+    let swapped: Vec<u8> = binary.chunks(4).flat_map(|word| word.iter().rev().copied()).collect();
+    let windows = format!("\u{feff}{}", EXAMPLE.replace('\n', "\r\n"));
+    let utf16: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for input in [&binary, &swapped, EXAMPLE.as_bytes(), windows.as_bytes(), &utf16] {
+        folder.run("-O - -o -", input).success().stdout(folder.optimized());
+    }
+}
+
+#[test]
+fn text_takes_its_version_from_the_environment_or_its_comment() {
+    let folder = Folder::new();
+    assert!(folder.prints("dis a.spv").contains("; Version: 1.0"));
+    folder.succeeds("--target-env vulkan1.1 a.spvasm -o out.spvasm");
+    assert!(String::from_utf8(folder.read("out.spvasm")).unwrap().contains("; Version: 1.3"));
+}
+
+#[test]
+fn flags_can_come_from_a_file() {
+    let folder = Folder::new();
+    folder.write("flags.txt", "# for speed\r\n-O # and nothing else\r\n");
+    assert_eq!(folder.succeeds("-Oconfig=flags.txt a.spv -o -"), folder.optimized());
+}
+
+#[test]
+fn bad_input_names_its_cause_and_leaves_the_old_output() {
+    let folder = Folder::new();
+    let binary = folder.read("a.spv");
+    let undefined = EXAMPLE.replace("OpStore %color", "OpStore %colour");
+    let line = format!("line {}", undefined.lines().position(|line| line.contains("%colour")).unwrap() + 1);
+    folder.write("out.spv", "old");
+    for (bytes, cause) in [
+        (&b""[..], &["empty"][..]),
+        (&binary[..41], &["truncated"]),
+        (&binary[..32], &["word 7"]),
+        (b"#version 450\nvoid main() {}", &["GLSL", "glslang"]),
+        (b"float4 main() : SV_Target { return 0; }", &["HLSL"]),
+        (b"OpCapability Shader\n  OpFoo", &["line 2, column 3", "OpFoo"]),
+        (undefined.as_bytes(), &[&line, "%colour"]),
+    ] {
+        folder.write("bad.spv", bytes);
+        folder.fails("-O bad.spv -o out.spv", &[&["error: bad.spv: "], cause].concat());
+    }
+    assert_eq!(folder.read("out.spv"), b"old");
+}
+
+#[test]
+fn misuse_is_explained() {
+    let folder = Folder::new();
+    folder.fails("-O a.spv", &["-o FILE"]);
+    folder.fails("-O a.spv -o", &["-o needs a value"]);
+    folder.fails("-O a.spv a.spvasm -o out.spv", &["--out-dir"]);
+    folder.fails("--no-such-pass a.spv -o out.spv", &["--no-such-pass"]);
+    folder.fails("--target-env=vulkan9 a.spv -o out.spv", &["vulkan9"]);
+    folder.fails("-O missing.spv -o out.spv", &["cannot read missing.spv"]);
+    folder.fails("-O a.spv -o missing/out.spv", &["cannot write missing/out.spv"]);
+    folder.fails("stast", &["neither a command nor a file"]);
+    assert!(!folder.path("out.spv").exists());
+}
+
+#[test]
+fn help_lists_commands_and_flags() {
+    let help = Folder::new().prints("-O --help");
+    assert!(["--out-dir", "--strip-debug", "stats"].iter().all(|part| help.contains(part)), "{help}");
+}
+
+#[test]
+fn a_batch_mirrors_the_tree_and_outlives_a_bad_file() {
+    let folder = Folder::new();
+    folder.write("in/one.spv", folder.read("a.spv"));
+    folder.write("in/bad.spv", "");
+    folder.write("in/deep/two.frag.spvasm", EXAMPLE);
+    folder.write("in/notes.txt", "not a module");
+    // The second run must not take the first one's outputs for inputs.
+    for jobs in [1, 3] {
+        let line = format!("-O in a.spv --out-dir in/out -j{jobs}");
+        folder.fails(&line, &["bad.spv: the file is empty", "optimized 3 modules", "1 failed"]);
+        for output in ["in/out/one.spv", "in/out/deep/two.frag.spv", "in/out/a.spv"] {
+            assert_eq!(folder.read(output), folder.optimized());
+        }
+        assert_eq!(fs::read_dir(folder.path("in/out")).unwrap().count(), 3);
+    }
+}
+
+#[test]
+fn a_batch_refuses_to_lose_a_file() {
+    let folder = Folder::new();
+    folder.fails("-O a.spv a.spvasm --out-dir out", &["a.spv and a.spvasm would both be written to"]);
+    assert!(!folder.path("out").exists());
+    folder.write("in/sub/a.spv", folder.read("a.spv"));
+    folder.write("sub/a.spv", "another input");
+    folder.fails("-O in sub/a.spv --out-dir .", &["would overwrite the input"]);
+    assert_eq!(folder.read("sub/a.spv"), b"another input");
+}
+
+#[cfg(unix)]
+#[test]
+fn output_goes_through_links_and_devices_and_keeps_permissions() {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+    let folder = Folder::new();
+    folder.write("real.spv", "old");
+    fs::set_permissions(folder.path("real.spv"), fs::Permissions::from_mode(0o640)).unwrap();
+    for (link, target) in [("link.spv", "real.spv"), ("dangling.spv", "new.spv")] {
+        symlink(target, folder.path(link)).unwrap();
+        folder.succeeds(&format!("-O a.spv -o {link}"));
+        assert!(folder.path(link).is_symlink());
+        assert_eq!(folder.read(target), folder.optimized());
+    }
+    assert_eq!(fs::metadata(folder.path("real.spv")).unwrap().permissions().mode() & 0o777, 0o640);
+    assert_eq!(folder.succeeds("-O a.spv -o /dev/stdout"), folder.optimized());
+}
+
+#[test]
+fn reports_go_to_standard_error() {
+    let folder = Folder::new();
+    for (flag, expected) in [("--time-report", "total"), ("--print-all", "OpFunctionEnd")] {
+        let run = folder.run(&format!("-O {flag} a.spv -o -"), &[]).success().stdout(folder.optimized());
+        assert_says(run, &[expected]);
+    }
+}
+
+#[test]
+fn stats_counts_the_instructions_in_blocks() {
+    let folder = Folder::new();
+    folder.write(
+        "b.spvasm",
+        r#"%debug = OpExtInstImport "NonSemantic.Other"
+           %main = OpFunction %void None %fn
+           %entry = OpLabel
+           OpLine %file 1 1
+           %note = OpExtInst %void %debug 1
+           %sum = OpIAdd %int %a %b
+           OpReturn
+           OpFunctionEnd"#,
+    );
+    let json: serde_json::Value =
+        serde_json::from_slice(&folder.succeeds("stats --json b.spvasm a.spv")).unwrap();
+    assert_eq!(json["modules"][0]["instructions"], 2);
+    assert_eq!(json["modules"][1]["bytes"], folder.read("a.spv").len());
+    assert_eq!(json["total"]["functions"], 4);
+    assert!(folder.prints("stats .").ends_with("total\n"));
+}

@@ -1,0 +1,107 @@
+//! Runs the tests that are files: `tests/passes` and `tests/structure`. See `docs/testing.md`.
+
+mod checks;
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use libtest_mimic::{Arguments, Trial};
+use spirhone::format::{DisassembleOptions, disassemble, load};
+use spirhone::{Optimizer, Options, verify};
+use spirhone_filetest::{FileTest, Run, assembly_files, tests_folder};
+
+fn main() -> Result<()> {
+    type Test = fn(&Path) -> Result<()>;
+    let suites: [(&str, Test); 3] =
+        [("passes", file_test), ("structure/valid", is_accepted), ("structure/invalid", is_refused)];
+    let (root, mut trials) = (tests_folder(), Vec::new());
+    for (folder, test) in suites {
+        for path in assembly_files(&root.join(folder))? {
+            let name = path.strip_prefix(&root)?.with_extension("").display().to_string();
+            trials.push(Trial::test(name, move || test(&path).map_err(|error| format!("{error:#}").into())));
+        }
+    }
+    libtest_mimic::run(&Arguments::from_args(), trials).exit()
+}
+
+fn optimizer(flags: &[impl AsRef<str>]) -> Result<Optimizer, spirhone::Error> {
+    let mut options = Options::parse(flags)?;
+    options.check_each_pass = true;
+    Ok(Optimizer::new(options))
+}
+
+/// Reads and writes a module with no pass, which runs the verifier.
+fn reread(words: &[u32]) -> Result<Vec<u32>> {
+    let mut optimizer = Optimizer::new(Options::default());
+    let output = optimizer.run(words)?;
+    optimizer.warnings().first().map_or(Ok(output), |warning| bail!("{warning}"))
+}
+
+fn is_accepted(path: &Path) -> Result<()> {
+    let bytes = fs::read(path)?;
+    let input = load(&bytes, None)?.words;
+    reread(&reread(&input)?)?;
+    reread(&optimizer(&["-O"])?.run(&input)?)?;
+    Ok(())
+}
+
+fn is_refused(path: &Path) -> Result<()> {
+    match Optimizer::new(Options::default()).run(&load(&fs::read(path)?, None)?.words) {
+        Err(spirhone::Error::Invalid { .. }) => Ok(()),
+        Err(other) => Err(other.into()),
+        Ok(_) => bail!("the verifier accepted it"),
+    }
+}
+
+fn file_test(path: &Path) -> Result<()> {
+    let test = FileTest::read(path)?;
+    test.runs.iter().try_for_each(|run| {
+        check_run(&test.module(run)?, run).with_context(|| format!("RUN: {}", run.flags.join(" ")))
+    })
+}
+
+fn check_run(input: &[u32], run: &Run) -> Result<()> {
+    let result = optimizer(&run.flags).and_then(|mut optimizer| Ok((optimizer.run(input)?, optimizer)));
+    let (output, mut optimizer) = match (result, &run.error) {
+        (Ok(_), Some(expected)) => bail!("it succeeded, but should fail with `{expected}`"),
+        (Err(error), Some(expected)) if error.to_string().contains(expected) => return Ok(()),
+        (result, _) => result?,
+    };
+    let warnings =
+        optimizer.warnings().iter().map(|warning| warning.to_string()).collect::<Vec<_>>().join("\n");
+    match &run.warning {
+        Some(expected) => ensure!(warnings.contains(expected), "no warning has `{expected}`: {warnings}"),
+        None => ensure!(warnings.is_empty(), "unexpected warning: {warnings}"),
+    }
+    ensure!(optimizer.run(input)? == output, "a second run of the same optimizer gives other words");
+    if run.warning.is_some() && output == input {
+        // A copy of a module that cannot be read.
+        return Ok(());
+    }
+    reread(&output).context("the output does not read back")?;
+    checks::check(&run.checks, &text_of(&output)?)?;
+    if run.unverified { Ok(()) } else { same_behaviour(input, &output, run) }
+}
+
+/// Runs both modules in the interpreter. A test that it cannot judge must say so.
+fn same_behaviour(input: &[u32], output: &[u32], run: &Run) -> Result<()> {
+    let has_flag = |part: &str| run.flags.iter().any(|flag| flag.contains(part));
+    let options = verify::Options {
+        fast_math: has_flag("--fast-math"),
+        vary_spec_constants: !has_flag("--freeze-spec-const"),
+        ..Default::default()
+    };
+    let report = verify::verify(input, output, &options)?;
+    match report.verdict {
+        verify::Verdict::Same => Ok(()),
+        verify::Verdict::Different(_) => {
+            bail!("the output behaves differently: {report}\n{}", text_of(output)?)
+        }
+        verify::Verdict::Unknown(_) => bail!("{report}\nIf that is expected, add `; NO-VERIFY: reason`."),
+    }
+}
+
+fn text_of(words: &[u32]) -> Result<String> {
+    Ok(disassemble(words, DisassembleOptions { no_header: true, no_indent: true, raw_ids: false })?)
+}

@@ -1,0 +1,247 @@
+//! Measures speed and output size against spirv-opt, in the same run, on one thread.
+
+use std::hint::black_box;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use cpu_time::ThreadTime;
+use spirhone::format::{TargetEnv, assemble, disassemble};
+use spirhone::stats::Stats;
+use spirhone::{Optimizer, Options};
+use spirhone_filetest::split_flags;
+
+use crate::reference::Reference;
+use crate::workload::{Module, Selection};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Folders of modules. Each is reported on its own.
+    #[arg(required = true)]
+    folders: Vec<PathBuf>,
+    /// The flags for both optimizers, as one argument.
+    #[arg(long, allow_hyphen_values = true, default_value = "-O")]
+    flags: String,
+    /// Other flags for spirv-opt, where it lacks one of ours.
+    #[arg(long, allow_hyphen_values = true, value_name = "FLAGS")]
+    peer_flags: Option<String>,
+    /// List the N modules with the worst instruction ratio, and the N with the worst speed.
+    #[arg(long, value_name = "N", default_value = "0")]
+    worst: usize,
+    /// Leave spirv-opt out. Sizes are then relative to the input.
+    #[arg(long, conflicts_with_all = ["process", "text"])]
+    ours_only: bool,
+    /// Also time whole processes: this spirhone executable against spirv-opt's.
+    #[arg(long, value_name = "SPIRHONE")]
+    process: Option<PathBuf>,
+    /// Time the assembler and the disassembler in place of the optimizer.
+    #[arg(long)]
+    text: bool,
+    #[command(flatten)]
+    selection: Selection,
+}
+
+/// One optimizer's work on one module.
+#[derive(Clone, Copy)]
+struct Outcome {
+    stats: Stats,
+    time: Duration,
+}
+
+struct Row<'a> {
+    module: &'a Module,
+    input: Stats,
+    ours: Outcome,
+    peer: Option<Outcome>,
+}
+
+impl Row<'_> {
+    /// Our size over spirv-opt's, or over the input's without it.
+    fn ratio(&self, size: fn(Stats) -> usize) -> f64 {
+        let base = self.peer.map_or(self.input, |peer| peer.stats);
+        size(self.ours.stats).max(1) as f64 / size(base).max(1) as f64
+    }
+
+    /// Times spirv-opt's speed, or MB/s without it.
+    fn speed(&self) -> f64 {
+        let work = self.peer.map_or(self.input.bytes as f64 / 1e6, |peer| peer.time.as_secs_f64());
+        work / self.ours.time.as_secs_f64()
+    }
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    if cfg!(debug_assertions) {
+        println!("note: this is a debug build, so only the sizes mean anything");
+    }
+    let reference = if args.ours_only { None } else { Some(Reference::load()?) };
+    let mut refused = 0;
+    for folder in &args.folders {
+        let modules = args.selection.modules(folder)?;
+        println!("{}", folder.display());
+        match &reference {
+            Some(reference) if args.text => time_text_tools(reference, &modules)?,
+            _ => refused += time_optimizers(args, reference.as_ref(), &modules)?,
+        }
+    }
+    ensure!(refused == 0, "Spirhone did not optimize {refused} modules, which the figures leave out");
+    Ok(())
+}
+
+fn timed<T>(work: impl FnOnce() -> T) -> (T, Duration) {
+    let start = ThreadTime::now();
+    (black_box(work()), start.elapsed())
+}
+
+fn env_of(module: &Module) -> TargetEnv {
+    module.env.unwrap_or(TargetEnv::Spv1_6)
+}
+
+/// Each optimizer sees each module once, in a loop of its own as in a batch. Returns how many Spirhone refused.
+fn time_optimizers(args: &Args, reference: Option<&Reference>, modules: &[Module]) -> Result<usize> {
+    let inputs = modules.iter().map(Module::words).collect::<Result<Vec<_>>>()?;
+    let mut optimizer = Optimizer::new(Options::parse(split_flags(&args.flags))?);
+    let (mut output, mut finished) = (Vec::new(), Vec::new());
+    for (module, words) in modules.iter().zip(&inputs) {
+        let (result, time) = timed(|| optimizer.run_into(words, &mut output));
+        match result
+            .err()
+            .map(|error| error.to_string())
+            .or(optimizer.warnings().first().map(|w| w.to_string()))
+        {
+            None => finished.push((module, words, Outcome { stats: Stats::of(&output)?, time })),
+            Some(cause) => println!("  not optimized: {}: {cause}", module.path.display()),
+        }
+    }
+    let refused = modules.len() - finished.len();
+
+    let peer_flags = split_flags(args.peer_flags.as_ref().unwrap_or(&args.flags));
+    let mut rows = Vec::new();
+    for (module, words, ours) in finished {
+        let peer = reference.map(|reference| match module.crashes_peer {
+            true => Err("spirv-opt crashes".to_owned()),
+            false => reference.optimize(words, env_of(module), &peer_flags),
+        });
+        match peer.transpose() {
+            Ok(peer) => {
+                let peer = peer.map(|(words, time)| Stats::of(&words).map(|stats| Outcome { stats, time }));
+                rows.push(Row { module, input: Stats::of(words)?, ours, peer: peer.transpose()? });
+            }
+            Err(cause) => println!("  left out: {}: {cause}", module.path.display()),
+        }
+    }
+    ensure!(!rows.is_empty(), "no module is left to measure");
+    report(&rows);
+    list_worst(&mut rows, args.worst);
+    if let Some(executable) = &args.process {
+        time_processes(&rows, executable, &split_flags(&args.flags), &peer_flags)?;
+    }
+    Ok(refused)
+}
+
+fn report(rows: &[Row]) {
+    let bytes: usize = rows.iter().map(|row| row.input.bytes).sum();
+    let instructions: usize = rows.iter().map(|row| row.input.instructions).sum();
+    println!("  input      {instructions:>9} instructions {bytes:>10} bytes  {} modules", rows.len());
+    let line = |name: &str, outcomes: Vec<Outcome>| {
+        let seconds = outcomes.iter().map(|outcome| outcome.time).sum::<Duration>().as_secs_f64();
+        let sum =
+            |size: fn(Stats) -> usize| outcomes.iter().map(|outcome| size(outcome.stats)).sum::<usize>();
+        println!(
+            "  {name:<10} {:>9} instructions {:>10} bytes  {:.1} ms, {:.1} MB/s",
+            sum(|stats| stats.instructions),
+            sum(|stats| stats.bytes),
+            seconds * 1e3,
+            bytes as f64 / 1e6 / seconds
+        );
+        seconds
+    };
+    let mean = |size| (rows.iter().map(|row| row.ratio(size).ln()).sum::<f64>() / rows.len() as f64).exp();
+    let sizes = format!(
+        "instructions {:.4}, bytes {:.4}",
+        mean(|stats| stats.instructions),
+        mean(|stats| stats.bytes)
+    );
+    let ours = line("spirhone", rows.iter().map(|row| row.ours).collect());
+    match rows.iter().map(|row| row.peer).collect() {
+        Some(peer) => println!("  to spirv-opt: speed {:.1}x, {sizes}", line("spirv-opt", peer) / ours),
+        None => println!("  to the input: {sizes}"),
+    }
+}
+
+fn list_worst(rows: &mut [Row], count: usize) {
+    type Key = fn(&Row) -> f64;
+    let keys: [(&str, Key); 2] =
+        [("most instructions", |row| -row.ratio(|stats| stats.instructions)), ("slowest", |row| row.speed())];
+    for (title, key) in keys.into_iter().filter(|_| count > 0) {
+        rows.sort_by(|a, b| key(a).total_cmp(&key(b)));
+        println!("  {title} (instruction ratio, input -> ours / spirv-opt's, speed):");
+        for row in rows.iter().take(count) {
+            println!(
+                "    {:.3} {:>6} -> {:>6} / {:<6} {:>6.1}{}  {}",
+                row.ratio(|stats| stats.instructions),
+                row.input.instructions,
+                row.ours.stats.instructions,
+                row.peer.map_or("-".to_owned(), |peer| peer.stats.instructions.to_string()),
+                row.speed(),
+                if row.peer.is_some() { "x" } else { " MB/s" },
+                row.module.path.display()
+            );
+        }
+    }
+}
+
+/// Wall time from spawn to exit, file to file, with spirv-opt's validator off.
+fn time_processes(rows: &[Row], ours: &Path, flags: &[String], peer_flags: &[String]) -> Result<()> {
+    let peer = crate::tools::prefix()?.join("bin/spirv-opt");
+    let peer_flags = [peer_flags, &["--skip-validation".to_owned()]].concat();
+    let folder = tempfile::tempdir()?;
+    let (input, output) = (folder.path().join("in.spv"), folder.path().join("out.spv"));
+    let mut seconds = [0.0; 2];
+    for Row { module, .. } in rows {
+        std::fs::write(&input, spirhone::format::to_bytes(&module.words()?))?;
+        for (total, (program, flags)) in seconds.iter_mut().zip([(ours, flags), (&peer, &peer_flags)]) {
+            let mut command = Command::new(program);
+            command
+                .arg(format!("--target-env={}", env_of(module)))
+                .args(flags)
+                .arg(&input)
+                .arg("-o")
+                .arg(&output);
+            // Cargo's search path would slow the loader down for both.
+            command.env_remove("LD_LIBRARY_PATH").stderr(Stdio::null());
+            let start = Instant::now();
+            let status = command.status().with_context(|| format!("cannot run {}", program.display()))?;
+            *total += start.elapsed().as_secs_f64();
+            ensure!(status.success(), "{} failed on {}", program.display(), module.path.display());
+            std::fs::remove_file(&output)?;
+        }
+    }
+    let [ours, peer] = seconds.map(|total| total * 1e3 / rows.len() as f64);
+    println!("  whole process: {ours:.2} ms a module against {peer:.2} ms, speed {:.1}x", peer / ours);
+    Ok(())
+}
+
+fn time_text_tools(reference: &Reference, modules: &[Module]) -> Result<()> {
+    let read = |module: &Module| {
+        let words = module.words()?;
+        Ok((disassemble(&words, Default::default())?, words, env_of(module)))
+    };
+    let inputs: Vec<(String, Vec<u32>, TargetEnv)> = modules.iter().map(read).collect::<Result<_>>()?;
+    let megabytes = inputs.iter().map(|(text, ..)| text.len()).sum::<usize>() as f64 / 1e6;
+    let speed = |tool: &dyn Fn(&str, &[u32], TargetEnv) -> bool| {
+        let (all_done, time) = timed(|| inputs.iter().all(|(text, words, env)| tool(text, words, *env)));
+        all_done.then(|| megabytes / time.as_secs_f64()).context("a module was refused; conformance names it")
+    };
+    let dis = speed(&|_, words, _| black_box(disassemble(words, Default::default())).is_ok())?;
+    let asm = speed(&|text, _, env| black_box(assemble(text, Some(env))).is_ok())?;
+    let peer_dis = speed(&|_, words, _| reference.disassemble(words).is_ok())?;
+    let peer_asm = speed(&|text, _, env| reference.assemble(text, env).is_ok())?;
+    for (name, ours, peer) in [("dis", dis, peer_dis), ("as", asm, peer_asm)] {
+        println!(
+            "  {name:<3} {ours:.0} MB/s of text against spirv-{name}'s {peer:.0}, speed {:.1}x",
+            ours / peer
+        );
+    }
+    Ok(())
+}

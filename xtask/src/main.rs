@@ -2,7 +2,9 @@
 
 mod bench;
 mod conformance;
+mod driver;
 mod grammar;
+mod random;
 mod reference;
 mod tools;
 mod workload;
@@ -19,6 +21,16 @@ enum Task {
     Conformance(conformance::Args),
     /// Measure speed and output size against spirv-opt.
     Bench(bench::Args),
+    /// Check generated programs in the interpreter and with spirv-val, and shrink what fails.
+    Random(random::Args),
+    /// Run pipelines on lavapipe before and after optimization, and compare the results.
+    Driver(driver::Args),
+    /// Measure lavapipe's pipeline creation time and run time.
+    DriverBench(driver::timing::Args),
+    /// Test each of the evaluator's opcodes and widths against lavapipe.
+    Evaluator,
+    /// Measure how many mutants `verify` catches, of those that lavapipe tells apart.
+    Mutants(driver::mutants::Args),
     /// Regenerate the grammar tables of crates/spirv.
     Grammar(grammar::Args),
 }
@@ -30,7 +42,15 @@ fn main() -> ExitCode {
 }
 
 fn run() -> anyhow::Result<()> {
+    if spirhone_driver::serve_if_worker()? {
+        return Ok(());
+    }
     match Task::parse() {
+        Task::Random(args) => random::run(&args),
+        Task::Driver(args) => driver::run(&args),
+        Task::DriverBench(args) => driver::timing::run(&args),
+        Task::Evaluator => driver::evaluator::run(),
+        Task::Mutants(args) => driver::mutants::run(&args),
         Task::Conformance(args) => conformance::run(&args),
         Task::Bench(args) => bench::run(&args),
         Task::Grammar(args) => grammar::run(&args),

@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use cpu_time::ThreadTime;
 use libloading::Library;
-use spirhone::format::TargetEnv;
+use spirhone::format::{TargetEnv, Version};
 
 use crate::tools;
 
@@ -118,6 +118,21 @@ impl Reference {
         self.run_validator(words, rules, false).is_ok()
     }
 
+    /// Tries `env`, or else each Vulkan environment from the newest and last the module's own version.
+    pub fn rules_that_accept(&self, words: &[u32], env: Option<TargetEnv>) -> Result<Rules, String> {
+        let version = Version::from_word(words[1]);
+        let vulkan = TargetEnv::ALL.iter().rev().filter(|env| env.is_vulkan() && env.version() >= version);
+        let envs =
+            env.map_or_else(|| vulkan.copied().chain([universal_env(version)]).collect(), |env| vec![env]);
+        let candidates =
+            envs.iter().flat_map(|&env| [false, true].map(|scalar_layout| Rules { env, scalar_layout }));
+        let loosest = Rules { env: envs[envs.len() - 1], scalar_layout: true };
+        match candidates.into_iter().find(|&rules| self.accepts(words, rules)) {
+            Some(rules) => Ok(rules),
+            None => self.validate(words, loosest).map(|()| loosest),
+        }
+    }
+
     fn run_validator(&self, words: &[u32], rules: Rules, friendly_names: bool) -> Result<(), String> {
         self.call(rules.env, |context, diagnostic| unsafe {
             let options = (self.spvValidatorOptionsCreate)();
@@ -202,4 +217,9 @@ unsafe fn take<T: Clone>(buffer: *mut Buffer<T>, destroy: unsafe extern "C" fn(*
         destroy(buffer);
         copy
     }
+}
+
+/// `spv1.x` for a version.
+pub fn universal_env(version: Version) -> TargetEnv {
+    format!("spv{version}").parse().unwrap_or(TargetEnv::Spv1_6)
 }

@@ -1,6 +1,6 @@
 //! Chooses and reads the modules of the folders that a task is given.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -13,7 +13,7 @@ pub struct Selection {
     /// Only one half, by a hash of the file name that keeps the stages of a pipeline together.
     #[arg(long)]
     half: Option<Half>,
-    /// Only every Nth module.
+    /// Only every Nth module or pipeline.
     #[arg(long, value_name = "N")]
     every: Option<std::num::NonZeroUsize>,
     /// Only paths that contain this text.
@@ -66,6 +66,27 @@ impl Selection {
 
     /// The chosen `.spv` and `.spvasm` files under a folder, or the one file named, in name order.
     pub fn modules(&self, folder: &Path) -> Result<Vec<Module>> {
+        Ok(self.thin_out(self.matching(folder)?))
+    }
+
+    /// The same files, grouped by their names without a stage suffix such as `.vert`.
+    pub fn pipelines(&self, folder: &Path) -> Result<Vec<Vec<Module>>> {
+        const STAGES: [&str; 7] = ["vert", "tesc", "tese", "geom", "task", "mesh", "frag"];
+        let mut pipelines: BTreeMap<PathBuf, Vec<Module>> = BTreeMap::new();
+        for module in self.matching(folder)? {
+            let source = module.path.with_extension("");
+            let is_stage = STAGES.iter().any(|stage| source.extension() == Some(stage.as_ref()));
+            let key = if is_stage { source.with_extension("") } else { module.path.clone() };
+            pipelines.entry(key).or_default().push(module);
+        }
+        Ok(self.thin_out(pipelines.into_values()))
+    }
+
+    fn thin_out<T>(&self, all: impl IntoIterator<Item = T>) -> Vec<T> {
+        all.into_iter().step_by(self.every.map_or(1, usize::from)).collect()
+    }
+
+    fn matching(&self, folder: &Path) -> Result<Vec<Module>> {
         let mut index = read_index(folder)?;
         let mut modules = Vec::new();
         for entry in WalkDir::new(folder).sort_by_file_name() {
@@ -80,7 +101,7 @@ impl Selection {
             }
         }
         ensure!(!modules.is_empty(), "no module is selected in {}", folder.display());
-        Ok(modules.into_iter().step_by(self.every.map_or(1, usize::from)).collect())
+        Ok(modules)
     }
 }
 

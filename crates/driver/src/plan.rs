@@ -11,7 +11,7 @@ use crate::format::{DEPTH, Format};
 use crate::job::{Binding, Contents, Draw, Field, Image, Job, Kind, Object, ObjectId, Stage};
 use crate::reflect::{EntryPoint, Id, Locations, Module, Number, Variable, WHOLE};
 use crate::stand_in;
-use crate::values::{Filler, OPEN_BUFFER_BYTES};
+use crate::values::{self, Filler, OPEN_BUFFER_BYTES};
 
 pub const TARGET_SIZE: u32 = 48;
 pub const TEXTURE_SIZE: u32 = 16;
@@ -67,7 +67,7 @@ struct Planner {
 
 impl Job {
     /// Plans a run of one pipeline, whose valid modules come in any order. It takes the first entry point
-    /// of each stage. A vertex or fragment shader without a partner gets a stand-in. The error says why
+    /// of each stage. A missing vertex or fragment shader gets a stand-in. The error says why
     /// the pipeline cannot be run.
     pub fn plan(modules: &[impl AsRef<[u32]>], inputs: Inputs) -> Result<Job> {
         let mut stages = Vec::new();
@@ -115,27 +115,43 @@ fn entry_of<'a>(module: &'a Module, stage: &Stage) -> &'a EntryPoint {
     module.entry_points.iter().find(is_stage).expect("the stage came from this module")
 }
 
-/// Sorts the stages, and adds a stand-in or says what is missing.
+/// Sorts the stages, and adds stand-ins or says what is missing.
 fn complete(stages: &mut Vec<Stage>) -> Result<()> {
-    stages.sort_by_key(|stage| stage.flag);
+    use Flag as F;
+    let order = [
+        F::COMPUTE,
+        F::TASK_EXT,
+        F::MESH_EXT,
+        F::VERTEX,
+        F::TESSELLATION_CONTROL,
+        F::TESSELLATION_EVALUATION,
+        F::GEOMETRY,
+        F::FRAGMENT,
+    ];
+    stages.sort_by_key(|stage| order.iter().position(|flag| flag.as_raw() == stage.flag));
     let present = Flag::from_raw(stages.iter().map(|stage| stage.flag).sum());
     if present.contains(Flag::COMPUTE) {
-        stages.retain(|stage| stage.flag == Flag::COMPUTE.as_raw());
-    } else if present == Flag::VERTEX || present == Flag::FRAGMENT {
-        let module = Module::read(&stages[0].words)?;
-        let entry = entry_of(&module, &stages[0]);
-        let (flag, words) = match present {
-            Flag::VERTEX => {
-                (Flag::FRAGMENT, stand_in::fragment(&module.locations(entry, StorageClass::Output)?)?)
-            }
-            _ => (Flag::VERTEX, stand_in::vertex(&module.locations(entry, StorageClass::Input)?)?),
-        };
-        stages.push(Stage { flag: flag.as_raw(), entry_point: "main".into(), words, module: None });
-    } else {
-        let is_whole = present.contains(Flag::VERTEX) != present.contains(Flag::MESH_EXT)
-            && present.contains(Flag::TESSELLATION_CONTROL)
-                == present.contains(Flag::TESSELLATION_EVALUATION);
-        ensure!(is_whole, "the other stages of its pipeline are missing");
+        stages.truncate(1);
+        return Ok(());
+    }
+    let is_whole = !present.is_empty()
+        && !present.contains(Flag::VERTEX | Flag::MESH_EXT)
+        && (present.contains(Flag::MESH_EXT) || !present.contains(Flag::TASK_EXT))
+        && present.contains(Flag::TESSELLATION_CONTROL) == present.contains(Flag::TESSELLATION_EVALUATION);
+    ensure!(is_whole, "the other stages of its pipeline are missing");
+    let locations = |stage: &Stage, class| {
+        let module = Module::read(&stage.words)?;
+        module.locations(entry_of(&module, stage), class)
+    };
+    let stand_in =
+        |flag: Flag, words| Stage { flag: flag.as_raw(), entry_point: "main".into(), words, module: None };
+    if !present.contains(Flag::FRAGMENT) {
+        let words = stand_in::fragment(&locations(&stages[stages.len() - 1], StorageClass::Output)?)?;
+        stages.push(stand_in(Flag::FRAGMENT, words));
+    }
+    if !present.intersects(Flag::VERTEX | Flag::MESH_EXT) {
+        let words = stand_in::vertex(&locations(&stages[0], StorageClass::Input)?)?;
+        stages.insert(0, stand_in(Flag::VERTEX, words));
     }
     Ok(())
 }
@@ -168,12 +184,8 @@ impl Planner {
 
     fn resources(&mut self, module: &Module, entry: &EntryPoint, stage: u32) -> Result<()> {
         self.heaps.clear();
-        // Constants that share an id are meant to be equal, as a workgroup size and a tile size are.
-        let mut defaults: BTreeMap<u32, Vec<u32>> = BTreeMap::new();
-        module.integer_spec_constants().for_each(|(id, value)| defaults.entry(id).or_default().push(value));
-        for (id, values) in defaults.into_iter().filter(|(_, values)| values.len() > 1) {
-            self.job.spec_constants.insert(id, values.into_iter().max().unwrap_or(0).to_le_bytes().into());
-        }
+        let constants = values::spec_constants(module).into_iter();
+        self.job.spec_constants.extend(constants.map(|(id, value)| (id, value.to_le_bytes().into())));
         for variable in module.used_variables(entry) {
             let decoration = |kind| module.decoration(variable.id, WHOLE, kind);
             if variable.class == StorageClass::PushConstant {

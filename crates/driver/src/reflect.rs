@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use anyhow::{Context, Result, bail};
 use spirhone_spirv::{
     Decoration, ExecutionMode, ExecutionModel, Op, StorageClass, Tail, decode_string, instructions,
+    string_words,
 };
 
 pub type Id = u32;
@@ -29,6 +30,7 @@ pub struct EntryPoint {
     pub model: ExecutionModel,
     pub name: String,
     function: Id,
+    interface: Vec<Id>,
 }
 
 pub struct Variable {
@@ -76,6 +78,7 @@ impl<'a> Module<'a> {
                     model: ExecutionModel(words[0]),
                     function: words[1],
                     name: decode_string(&words[2..]),
+                    interface: words[2 + string_words(&words[2..])..].to_vec(),
                 }),
                 Op::ExecutionMode => module.modes.push(words),
                 Op::Name => _ = module.names.insert((words[0], WHOLE), &words[1..]),
@@ -165,12 +168,21 @@ impl<'a> Module<'a> {
                 pending.extend(self.mentions.get(&id).into_iter().flatten());
             }
         }
-        let variable = |&id: &Id| {
-            let (op, words) = self.definitions[&id];
-            let ty = if op == Op::Variable { self.ty(words[0]).1[1] } else { *words.get(3)? };
-            Some(Variable { id, class: StorageClass(words[2]), ty })
-        };
-        self.variables.iter().filter(|id| used.contains(id)).filter_map(variable).collect()
+        self.variables.iter().filter(|id| used.contains(id)).filter_map(|&id| self.variable(id)).collect()
+    }
+
+    fn variable(&self, id: Id) -> Option<Variable> {
+        let (op, words) = self.definitions[&id];
+        let ty = if op == Op::Variable { self.ty(words[0]).1[1] } else { *words.get(3)? };
+        Some(Variable { id, class: StorageClass(words[2]), ty })
+    }
+
+    pub fn has_name(&self, name: &str) -> bool {
+        self.names.values().any(|words| decode_string(words) == name)
+    }
+
+    pub fn has_cooperative_matrices(&self) -> bool {
+        self.definitions.values().any(|definition| definition.0 == Op::TypeCooperativeMatrixKHR)
     }
 
     /// Whether an image or sampler variable takes part in a depth comparison.
@@ -187,11 +199,22 @@ impl<'a> Module<'a> {
         false
     }
 
-    /// The inputs or outputs of a vertex or fragment shader, other than built-ins.
+    /// The inputs that a stage declares or the outputs that it uses, other than built-ins.
     pub fn locations(&self, entry: &EntryPoint, class: StorageClass) -> Result<Locations> {
+        use ExecutionModel as Model;
+        let (variables, is_per_vertex) = if class == StorageClass::Input {
+            let declared = entry.interface.iter().filter_map(|&id| self.variable(id)).collect();
+            (declared, matches!(entry.model, Model::TessellationControl | Model::Geometry))
+        } else {
+            (self.used_variables(entry), entry.model == Model::MeshEXT)
+        };
         let mut locations = Locations::new();
-        for variable in self.used_variables(entry).iter().filter(|variable| variable.class == class) {
-            self.place(variable.ty, (variable.id, WHOLE), &mut None, &mut locations)?;
+        for variable in variables.iter().filter(|variable| variable.class == class) {
+            let ty = match self.ty(variable.ty) {
+                (Op::TypeArray, &[element, _]) if is_per_vertex => element,
+                _ => variable.ty,
+            };
+            self.place(ty, (variable.id, WHOLE), &mut None, &mut locations)?;
         }
         Ok(locations)
     }

@@ -1,4 +1,4 @@
-//! Shaders that pass values through, to complete a pipeline that has only a vertex or a fragment shader.
+//! Shaders that pass values through, to complete a pipeline that lacks a vertex or a fragment shader.
 
 use std::fmt::Write;
 
@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::reflect::{Locations, Number};
 
-/// A vertex shader that feeds these fragment inputs from attributes, and takes its position from the first.
+/// A vertex shader that feeds these inputs from attributes, and takes its position from the first.
 pub fn vertex(varyings: &Locations) -> Result<Vec<u32>> {
     let position = (Number::Float(32), 4, "Location 0".into(), "BuiltIn Position".into());
     let copies = varyings.iter().zip(1..).map(|((location, &(number, lanes)), attribute)| {

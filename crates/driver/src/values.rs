@@ -1,6 +1,8 @@
 //! Plausible values for buffers and images, so that triangles land on screen and kernels get past their
 //! bounds checks. Shaders say what a uniform means only by its type and its name.
 
+use std::collections::BTreeMap;
+
 use fastrand::Rng;
 use half::f16;
 use spirhone_spirv::{Decoration, Op};
@@ -26,6 +28,24 @@ const NAMED_INTEGERS: &[(&[&str], u64)] = &[
     (&["ne?2", "ne?3", "nb?0", "broadcast*", "num_batches", "ne?_0*", "framedirection"], 1),
     (&["base_*", "misalign*", "ne?_ls", "?_offset", "expert_i1"], 0),
 ];
+
+/// The specialization constants whose defaults would not do.
+pub fn spec_constants(module: &Module) -> BTreeMap<u32, u32> {
+    // Constants that share an id are meant to be equal, as a workgroup size and a tile size are.
+    let mut defaults: BTreeMap<u32, Vec<u32>> = BTreeMap::new();
+    module.integer_spec_constants().for_each(|(id, value)| defaults.entry(id).or_default().push(value));
+    let shared = defaults.into_iter().filter(|(_, values)| values.len() > 1);
+    // The tiles of ggml's matrix products and convolutions. Their defaults do not fit each other, so
+    // that a kernel reads workgroup memory that it has not written.
+    let tiles: &[u32] = match (module.has_name("WMITER"), module.has_cooperative_matrices()) {
+        (true, false) => &[32, 16, 16, 32, 16, 16, 2, 2, 2, 1, 32],
+        (true, true) => &[32, 32, 32, 32, 16, 16, 2, 8, 8, 8, 8],
+        (false, false) if module.has_name("BS_CRS") => &[32, 16, 8, 16, 4, 0],
+        _ => &[],
+    };
+    let largest = shared.filter_map(|(id, values)| Some((id, values.into_iter().max()?)));
+    largest.chain((0..).zip(tiles.iter().copied())).collect()
+}
 
 fn matches(pattern: &str, name: &str) -> bool {
     let stem = pattern.trim_end_matches('*');

@@ -37,7 +37,7 @@ impl Settings {
             prefix,
             validates: false,
             optimizes: false,
-            time_limit: Duration::from_secs(90),
+            time_limit: Duration::from_secs(60),
             cache: None,
         }
     }
@@ -100,6 +100,8 @@ impl Worker {
             .env("VK_LAYER_PATH", prefix.join("share/vulkan/explicit_layer.d"))
             // One thread, so that even a shader with a race gives the same result every time.
             .env("LP_NUM_THREADS", "0")
+            // Likewise for one that reads workgroup memory which it has not written.
+            .env("MALLOC_PERTURB_", "255")
             .env("MESA_SHADER_CACHE_DISABLE", "true")
             .envs(self.settings.validates.then_some((VALIDATE_VARIABLE, "1")))
             .envs((!self.settings.optimizes).then_some(("GALLIVM_PERF", "nopt")));

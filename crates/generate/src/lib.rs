@@ -6,11 +6,13 @@
 
 mod ast;
 mod build;
+mod check;
 mod emit;
 mod shrink;
 mod types;
 
 pub use ast::Program;
+pub use check::{Checked, Checker, Failure, Validator, pass_flags, random_flags};
 
 /// How much of SPIR-V a program may use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,17 +1,20 @@
-//! Judges every output by the real spirv-val, and the text tools by spirv-as and spirv-dis.
+//! Judges every output by the real spirv-val, and the text tools by spirv-as and spirv-dis, and results by lavapipe.
 
 mod text;
 
 use std::collections::HashMap;
 use std::fs;
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail, ensure};
 use rayon::prelude::*;
-use spirhone::format::{TargetEnv, Version, to_bytes};
+use spirhone::format::to_bytes;
 use spirhone::{Optimizer, Options};
 use spirhone_filetest::{FileTest, split_flags};
 
+use crate::driver::{Comparison, evaluator};
+use crate::random;
 use crate::reference::{Reference, Rules};
 use crate::workload::{Module, Selection};
 
@@ -25,9 +28,12 @@ pub struct Args {
     /// Run the IR's verifier after every pass, to find the one at fault.
     #[arg(long)]
     check_each_pass: bool,
-    /// Check only the folders named: not the project's own modules and tests, nor the text tools.
+    /// Check only the folders named: not the project's own modules and tests, nor the text tools or lavapipe.
     #[arg(long, requires = "folders")]
     quick: bool,
+    /// How many pipelines of each folder named to compare on lavapipe, spread evenly over it.
+    #[arg(long, value_name = "N", default_value = "200")]
+    on_driver: NonZeroUsize,
     /// How many failures to print for each folder.
     #[arg(long, value_name = "N", default_value = "20")]
     show: usize,
@@ -71,8 +77,29 @@ pub fn run(args: &Args) -> Result<()> {
         });
         failures += summarize(&crate::short(folder).display().to_string(), verdicts.collect(), args.show);
     }
+    if !args.quick {
+        failures += run_shaders(&judge.reference, args)?;
+    }
     ensure!(failures == 0, "{failures} failed; any invalid outputs are in {}", judge.kept.display());
     Ok(())
+}
+
+/// Checks what outputs compute, under the first set of flags. Returns the number of failures.
+fn run_shaders(reference: &Reference, args: &Args) -> Result<usize> {
+    let (flags, seeds): (_, Vec<u64>) = (&args.flags[0], (10_000..10_200).collect());
+    let comparison = Comparison::new(reference, flags)?;
+    let mut failures = evaluator::check(reference)?;
+    failures +=
+        random::check(reference, &seeds, flags, 1)? + random::check(reference, &seeds, random::MIXED, 1)?;
+    failures += comparison.generated(100)?;
+    for folder in ["examples", "tests/cases"] {
+        failures +=
+            comparison.folder(&crate::root().join(folder), &Selection::default(), NonZeroUsize::MAX)?;
+    }
+    for folder in &args.folders {
+        failures += comparison.folder(folder, &args.selection, args.on_driver)?;
+    }
+    Ok(failures)
 }
 
 /// Prints what did not pass and the totals, and returns the number of failures.
@@ -114,7 +141,7 @@ struct Judge<'a> {
 impl Judge<'_> {
     fn module(&self, module: &Module, cache: &mut Optimizers) -> Result<Verdict> {
         let words = module.words()?;
-        let rules = match self.rules_that_accept(&words, module.env) {
+        let rules = match self.reference.rules_that_accept(&words, module.env) {
             Ok(rules) => rules,
             Err(cause) => return Ok(Verdict::InvalidInput(cause)),
         };
@@ -135,7 +162,7 @@ impl Judge<'_> {
             // A run that expects a refusal has no output, and one that expects a warning may be a plain copy.
             for run in test.runs.iter().filter(|run| run.error.is_none() && run.warning.is_none()) {
                 let words = test.module(run)?;
-                match (self.rules_that_accept(&words, run.env), test.invalid_input) {
+                match (self.reference.rules_that_accept(&words, run.env), test.invalid_input) {
                     (Ok(rules), false) => self.check_output(path, &words, run.flags.clone(), rules, cache)?,
                     (Ok(_), true) => bail!("the test says INVALID, but spirv-val accepts its input"),
                     (Err(cause), true) => return Ok(Verdict::InvalidInput(cause)),
@@ -145,21 +172,6 @@ impl Judge<'_> {
             Ok(Verdict::Passed)
         };
         check().unwrap_or_else(Verdict::Failed)
-    }
-
-    /// Tries `env`, or else each Vulkan environment from the newest and last the module's own version.
-    fn rules_that_accept(&self, words: &[u32], env: Option<TargetEnv>) -> Result<Rules, String> {
-        let version = Version::from_word(words[1]);
-        let vulkan = TargetEnv::ALL.iter().rev().filter(|env| env.is_vulkan() && env.version() >= version);
-        let envs =
-            env.map_or_else(|| vulkan.copied().chain([universal_env(version)]).collect(), |env| vec![env]);
-        let candidates =
-            envs.iter().flat_map(|&env| [false, true].map(|scalar_layout| Rules { env, scalar_layout }));
-        let loosest = Rules { env: envs[envs.len() - 1], scalar_layout: true };
-        match candidates.into_iter().find(|&rules| self.reference.accepts(words, rules)) {
-            Some(rules) => Ok(rules),
-            None => self.reference.validate(words, loosest).map(|()| loosest),
-        }
     }
 
     fn check_output(
@@ -193,9 +205,4 @@ impl Judge<'_> {
             bail!("[{label}] spirv-val refuses {}: {cause}", crate::short(&kept).display())
         })
     }
-}
-
-/// `spv1.x` for a version.
-fn universal_env(version: Version) -> TargetEnv {
-    format!("spv{version}").parse().unwrap_or(TargetEnv::Spv1_6)
 }

@@ -12,7 +12,7 @@ const HEADER: usize = 5;
 /// `words` is what Spirhone read from `module`.
 pub fn check(reference: &Reference, module: &Module, words: &[u32]) -> Result<()> {
     if module.path.extension().is_some_and(|end| end == "spvasm") {
-        let env = super::universal_env(Version::from_word(words[1]));
+        let env = crate::reference::universal_env(Version::from_word(words[1]));
         let theirs = reference.assemble(&String::from_utf8_lossy(&module.bytes()?), env);
         let theirs = theirs.map_err(|cause| anyhow!("spirv-as refuses it: {cause}"))?;
         ensure!(theirs[3..] == words[3..], "the assembler's words differ from spirv-as's");

@@ -1,0 +1,62 @@
+//! Generated programs mean the same after each pass, each pipeline, and random sets of passes.
+//!
+//! `cargo xtask random` makes long runs of the same check.
+
+use std::ops::Range;
+
+use spirhone::format::assemble;
+use spirhone::verify::{Options, Verdict, verify};
+use spirhone_generate::{Checker, Profile, Program, pass_flags, random_flags};
+
+fn check(flags: &[&str], seeds: Range<u64>) {
+    let mut checker = Checker::new(flags, &|_| Ok(())).unwrap();
+    for seed in seeds {
+        let checked = checker
+            .check(seed, true)
+            .unwrap_or_else(|failure| panic!("; RUN: {}\n{failure}", flags.join(" ")));
+        assert!(checked.inputs > 0, "seed {seed} ran on no input");
+    }
+}
+
+#[test]
+fn each_pass() {
+    for (flag, first) in pass_flags().into_iter().zip((1000..).step_by(6)) {
+        check(&[flag], first..first + 6);
+    }
+}
+
+#[test]
+fn sets_of_passes() {
+    (2000..2060).for_each(|seed| check(&random_flags(seed), seed..seed + 1));
+}
+
+#[test]
+fn speed_pipeline() {
+    check(&["-O"], 0..100);
+}
+
+#[test]
+fn size_pipeline() {
+    check(&["--strip-debug", "-Os"], 200..240);
+}
+
+#[test]
+fn fast_math_pipeline() {
+    check(&["-O", "--fast-math"], 300..320);
+}
+
+/// Plays an optimizer that takes every unsigned remainder for a quotient.
+#[test]
+fn a_miscompile_is_found_and_shrunk() {
+    let fails = |text: &str| {
+        let [right, wrong] =
+            [text, &text.replace("OpUMod", "OpUDiv")].map(|text| assemble(text, None).unwrap());
+        right != wrong
+            && matches!(verify(&right, &wrong, &Options::default()).unwrap().verdict, Verdict::Different(_))
+    };
+    let mut programs = (0..50).map(|seed| Program::generate(seed, Profile::Full));
+    let program = programs.find(|program| fails(&program.assembly())).expect("a program that shows it");
+    let shrunk = program.shrink(fails).assembly();
+    assert!(fails(&shrunk));
+    assert!(shrunk.lines().skip_while(|line| !line.contains("OpFunction ")).count() < 50, "{shrunk}");
+}

@@ -96,8 +96,8 @@ impl Lowerer<'_> {
     }
 
     /// Volatile accesses must all stay, even those whose values do not matter.
-    fn tally(&mut self, operation: Operation, pointer: Id, ty: Id) -> Result<()> {
-        let (class, is_store) = (self.class(pointer)?, operation.op == Op::Store);
+    fn tally(&mut self, operation: Operation, pointer: Id, ty: Id, is_store: bool) -> Result<()> {
+        let class = self.class(pointer)?;
         let flagged =
             operation.lits.first().is_some_and(|&mask| MemoryAccess(mask).contains(MemoryAccess::Volatile));
         let (pointer, scalars) = (self.scalar(pointer)?, self.leaf_count(ty)? as u32);
@@ -116,14 +116,16 @@ impl Lowerer<'_> {
         let wide = |register| (register, Scalar::I64);
         Ok(Some(match (op, args) {
             (Load, &[pointer, ..]) => {
-                self.tally(operation, pointer, ty).and_then(|()| self.load(pointer, ty))?
+                self.tally(operation, pointer, ty, false).and_then(|()| self.load(pointer, ty))?
             }
             (Store, &[pointer, value, ..]) => {
-                self.tally(operation, pointer, m.ty(value))?;
+                self.tally(operation, pointer, m.ty(value), true)?;
                 self.store(pointer, value).map(|()| Vec::new())?
             }
             (CopyMemory, &[to, from, ..]) => {
                 let ty = pointee(to).or_else(|_| pointee(from))?;
+                self.tally(operation, from, ty, false)?;
+                self.tally(operation, to, ty, true)?;
                 let value = self.load(from, ty)?;
                 self.store_registers(to, ty, &value).map(|()| Vec::new())?
             }

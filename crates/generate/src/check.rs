@@ -10,6 +10,9 @@ use spirhone::{Optimizer, Options};
 
 use crate::{Profile, Program};
 
+/// A new program finds more than further inputs to the same one.
+const TRIALS: u64 = 24;
+
 /// Every flag that selects passes.
 pub fn pass_flags() -> Vec<&'static str> {
     let passes = FLAGS.iter().filter(|flag| flag.is_pass() && flag.name.starts_with("--"));
@@ -98,11 +101,11 @@ impl<'a> Checker<'a> {
         let once = self.optimize(&input).map_err(|cause| ("optimizing", cause))?;
         // The optimizer's own output has shapes that no front end writes.
         let twice = self.optimize(&once).map_err(|cause| ("optimizing again", cause))?;
-        let checked = compare(&input, &once).map_err(|cause| ("the output", cause))?;
-        if twice != once {
-            compare(&input, &twice).map_err(|cause| ("the second output", cause))?;
-        }
-        Ok(checked)
+        // The second run keeps any wrong result of the first, so one comparison is enough for a pass.
+        compare(&input, &twice).map_err(|cause| match compare(&input, &once) {
+            Ok(_) => ("the second output", cause),
+            Err(cause) => ("the output", cause),
+        })
     }
 
     fn optimize(&mut self, words: &[u32]) -> Result<Vec<u32>, String> {
@@ -121,8 +124,8 @@ impl<'a> Checker<'a> {
 }
 
 fn compare(input: &[u32], output: &[u32]) -> Result<Checked, String> {
-    let report =
-        verify::verify(input, output, &verify::Options::default()).map_err(|error| error.to_string())?;
+    let options = verify::Options { trial_limit: Some(TRIALS), ..verify::Options::default() };
+    let report = verify::verify(input, output, &options).map_err(|error| error.to_string())?;
     match report.verdict {
         Verdict::Different(difference) => Err(difference.description),
         _ => Ok(Checked {

@@ -19,6 +19,8 @@ pub struct Options {
     pub seed: u64,
     /// Multiplies the number of trials and the steps that they may take.
     pub effort: u32,
+    /// Ends the search after this many trials, whatever they have reached.
+    pub trial_limit: Option<u64>,
     /// Bits by `SpecId`, the same in every trial.
     pub spec_constants: BTreeMap<u32, u64>,
     /// Whether the other specialization constants take values besides their defaults.
@@ -33,6 +35,7 @@ impl Default for Options {
             fast_math: false,
             seed: 0,
             effort: 1,
+            trial_limit: None,
             spec_constants,
             vary_spec_constants: true,
             ignore_printf: false,

@@ -118,6 +118,9 @@ impl<'m> Search<'m> {
     }
 
     fn is_over(&self) -> bool {
+        if self.options.trial_limit.is_some_and(|limit| self.trials >= limit) {
+            return true;
+        }
         let effort = u64::from(self.options.effort.max(1));
         let (steps, idle) =
             ((self.steps + self.variants.steps) / effort, (self.trials - self.last_progress) / effort);

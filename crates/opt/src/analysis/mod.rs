@@ -5,9 +5,11 @@ mod calls;
 mod floats;
 mod footprint;
 mod simulate;
+mod use_graph;
 
 pub use alias::{Kind, Memory, Place, Relation, Spaces};
 pub use calls::CallGraph;
 pub use floats::{FloatModes, Freedom};
 pub use footprint::{Footprint, Touch};
 pub use simulate::{Simulator, entry_value};
+pub use use_graph::{Role, UseGraph, UseTree, base_of};

@@ -7,8 +7,10 @@ pub mod passes;
 mod pipeline;
 mod settings;
 mod trace;
+pub mod transforms;
 
 pub use context::{Context, Remark};
 pub use pipeline::Pipeline;
 pub use settings::{Goal, Settings, Step, Work};
 pub use trace::{PassTotal, Trace};
+pub use transforms::{Order, Refusal, Transform};

@@ -12,11 +12,11 @@ use crate::passes::localize::Localizer;
 use crate::passes::loops::hoist::Hoister;
 use crate::passes::loops::unroll::Unroller;
 use crate::passes::loops::unswitch;
+use crate::passes::selects;
 use crate::passes::simplify::{self, Phase, Simplifier};
 use crate::passes::speculation::Speculation;
 use crate::passes::ssa::Promoter;
-use crate::passes::{selects, strip};
-use crate::{Context, Goal, Step, Trace, Work};
+use crate::{Context, Goal, Refusal, Step, Trace, Transform, Work};
 
 /// A function is simplified again while a step exposes more, this many times at most.
 const MAX_ROUNDS: usize = 10;
@@ -41,11 +41,16 @@ pub struct Pipeline {
 }
 
 impl Pipeline {
-    pub fn run(&mut self, m: &mut Module, step: &Step) {
-        match *step {
-            Step::Optimize(work, goal) => self.optimize(m, work, goal),
-            Step::StripDebug => self.trace.pass("strip debug info", m, strip::strip_debug),
+    pub fn run(&mut self, m: &mut Module, step: &Step) -> Result<(), Refusal> {
+        match step {
+            Step::Optimize(work, goal) => self.optimize(m, *work, *goal),
+            Step::Transform(transform) => self.transform(m, transform)?,
         }
+        Ok(())
+    }
+
+    pub fn transform(&mut self, m: &mut Module, transform: &Transform) -> Result<(), Refusal> {
+        self.trace.pass(transform.name(), m, |m| transform.run(m, &mut self.cx).err()).map_or(Ok(()), Err)
     }
 
     pub fn optimize(&mut self, m: &mut Module, work: Work, goal: Goal) {

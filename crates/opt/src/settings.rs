@@ -2,6 +2,8 @@
 
 use bitflags::bitflags;
 
+use crate::Transform;
+
 bitflags! {
     /// Parts of the one pipeline. `-O` is all of them, and a pass flag selects a few.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -53,7 +55,7 @@ pub enum Goal {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Step {
     Optimize(Work, Goal),
-    StripDebug,
+    Transform(Transform),
 }
 
 impl Step {

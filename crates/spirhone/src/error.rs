@@ -45,6 +45,12 @@ impl From<spirhone_ir::Error> for Error {
     }
 }
 
+impl From<spirhone_opt::Refusal> for Error {
+    fn from(refusal: spirhone_opt::Refusal) -> Self {
+        Self::Refused(refusal.0)
+    }
+}
+
 /// Runs `job`, and turns a panic in it into an error.
 pub(crate) fn guarded<T>(job: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
     std::panic::catch_unwind(std::panic::AssertUnwindSafe(job)).unwrap_or_else(|panic| {

@@ -1,34 +1,68 @@
 //! The flags: one table for the parser, the help and the manual.
 
-use spirhone_opt::{Goal, Step, Work};
+use spirhone_opt::{Goal, Step, Transform, Work};
 
 use crate::Options;
 
 pub struct Flag {
-    /// As the help shows it, with any value: `--target-env=ENV`.
+    /// As the help shows it, with any value: `--target-env=ENV`, `--scalar-replacement[=N]`.
     pub name: &'static str,
     pub help: &'static str,
+    pub kind: Kind,
     pub(crate) action: Action,
 }
+
+/// What sort of thing a flag does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Kind {
+    /// Holds for the whole run, wherever it stands.
+    Setting,
+    /// Adds a step that keeps the module's meaning and its interface.
+    Optimization,
+    /// Adds a step that changes the module as the flag says.
+    Transformation,
+    /// Is known, and refused by name.
+    Refused,
+}
+
+type Apply = fn(&mut Options, &str) -> Result<(), String>;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Action {
     /// Runs a part of the pipeline.
     Work(Work),
+    Transform(&'static Transform),
     Set(fn(&mut Options)),
-    /// Takes a value, after `=` or as the next word.
-    Value(fn(&mut Options, &str) -> Result<(), String>),
+    /// Takes a value as its name shows. One that is optional and absent is empty.
+    Value(Apply),
+    Refuse,
 }
 
 impl Flag {
-    /// Whether it selects optimizations, and so keeps the module's meaning.
+    /// The name without any value.
+    pub fn key(&self) -> &'static str {
+        self.name.split(['=', '[']).next().unwrap_or(self.name)
+    }
+
+    /// Whether a value must follow, after `=` or as the next word.
+    pub fn needs_value(&self) -> bool {
+        self.name[self.key().len()..].starts_with('=')
+    }
+
+    /// Whether it selects optimizations as it stands, and so keeps the module's meaning.
     pub fn is_pass(&self) -> bool {
         matches!(self.action, Action::Work(_))
     }
+
+    const fn of_kind(self, kind: Kind) -> Self {
+        Self { kind, ..self }
+    }
 }
 
-pub(crate) fn find(name: &str) -> Option<&'static Flag> {
-    FLAGS.iter().find(|flag| flag.name.split(['=', '[']).next() == Some(name))
+/// The flag whose [`Flag::key`] is `key`.
+pub fn find(key: &str) -> Option<&'static Flag> {
+    FLAGS.iter().find(|flag| flag.name.starts_with(key) && flag.key() == key)
 }
 
 const fn pass(name: &'static str, parts: &[Work], help: &'static str) -> Flag {
@@ -37,19 +71,23 @@ const fn pass(name: &'static str, parts: &[Work], help: &'static str) -> Flag {
         work = work.union(parts[index]);
         index += 1;
     }
-    Flag { name, help, action: Action::Work(work) }
+    Flag { name, help, kind: Kind::Optimization, action: Action::Work(work) }
+}
+
+const fn transform(name: &'static str, transform: &'static Transform, help: &'static str) -> Flag {
+    Flag { name, help, kind: Kind::Transformation, action: Action::Transform(transform) }
 }
 
 const fn set(name: &'static str, apply: fn(&mut Options), help: &'static str) -> Flag {
-    Flag { name, help, action: Action::Set(apply) }
+    Flag { name, help, kind: Kind::Setting, action: Action::Set(apply) }
 }
 
-const fn value(
-    name: &'static str,
-    apply: fn(&mut Options, &str) -> Result<(), String>,
-    help: &'static str,
-) -> Flag {
-    Flag { name, help, action: Action::Value(apply) }
+const fn value(name: &'static str, apply: Apply, help: &'static str) -> Flag {
+    Flag { name, help, kind: Kind::Setting, action: Action::Value(apply) }
+}
+
+const fn refused(name: &'static str, help: &'static str) -> Flag {
+    Flag { name, help, kind: Kind::Refused, action: Action::Refuse }
 }
 
 const SSA: Work = Work::PROMOTE_LOCALS.union(Work::SPLIT_AGGREGATES);
@@ -59,9 +97,8 @@ const FOLD: Work = Work::FOLD_CONSTANTS.union(Work::PROPAGATE_COPIES);
 #[rustfmt::skip]
 pub static FLAGS: &[Flag] = &[
     pass("-O", &[Work::all()], "Optimize for speed"),
-    set("-Os", |o| o.push(Step::Optimize(Work::all(), Goal::Size)), "Optimize for size"),
+    set("-Os", |o| o.push(Step::Optimize(Work::all(), Goal::Size)), "Optimize for size").of_kind(Kind::Optimization),
     set("--fast-math", |o| o.settings.fast_math = true, "Allow every float rewrite that Vulkan allows"),
-    set("--strip-debug", |o| o.push(Step::StripDebug), "Remove names, sources, lines and debug info"),
     value("--target-env=ENV", |o, env| env.parse().map(|env| o.target_env = Some(env)).map_err(|error| format!("{error}")),
         "The environment, such as vulkan1.3; it sets the version of assembly text"),
     set("--preserve-bindings", |o| o.settings.preserve_bindings = true, "Keep unused resources"),
@@ -92,7 +129,7 @@ pub static FLAGS: &[Flag] = &[
     pass("--local-redundancy-elimination", &[Work::NUMBER_VALUES], "Reuse equal values"),
     pass("--loop-invariant-code-motion", &[Work::HOIST_INVARIANTS], "Move invariant work out of loops"),
     pass("--loop-unroll", &[Work::UNROLL, FOLD], "Unroll loops marked Unroll, and small constant ones"),
-    value("--loop-unroll-partial=N", unroll_partial, "Unroll each loop by a factor"),
+    value("--loop-unroll-partial=N", unroll_partial, "Unroll each loop by a factor").of_kind(Kind::Optimization),
     pass("--loop-unswitch", &[Work::UNSWITCH], "Move invariant branches out of small loops"),
     pass("--merge-blocks", &[Work::MERGE_BLOCKS], "Join blocks, and remove idle constructs"),
     pass("--private-to-local", &[Work::PRIVATE_TO_LOCAL], "Make private variables locals of their entry point"),
@@ -102,6 +139,15 @@ pub static FLAGS: &[Flag] = &[
     pass("--ssa-rewrite", &[SSA], "Promote locals to values"),
     pass("--strength-reduction", &[Work::FOLD_CONSTANTS, Work::ALGEBRA], "Apply algebraic rules"),
     pass("--vector-dce", &[Work::DEAD_COMPONENTS, Work::DEAD_CODE, Work::PROPAGATE_COPIES], "Remove unused components"),
+
+    transform("--strip-debug", &Transform::StripDebug, "Remove names, sources, lines and debug info"),
+
+    refused("--amd-ext-to-khr", "Replace AMD's extended instructions by core ones"),
+    refused("--loop-fission=N", "Split loops by register pressure"),
+    refused("--loop-fusion=N", "Join neighbouring loops"),
+    refused("--loop-peeling", "Peel iterations to resolve branches"),
+    refused("--loop-peeling-threshold=N", "Bound the growth from peeling"),
+    refused("--workaround-1209", "Avoid OpUnreachable in loops"),
 ];
 
 fn unroll_partial(options: &mut Options, factor: &str) -> Result<(), String> {

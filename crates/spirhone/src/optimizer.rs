@@ -135,7 +135,7 @@ impl Optimizer {
         (trace.measures, trace.keeps_snapshots, trace.checks) =
             (options.time_report, options.print_all, options.check_each_pass);
         for step in &options.steps {
-            pipeline.run(module, step);
+            pipeline.run(module, step)?;
         }
         let trace = &mut pipeline.trace;
         let totals = trace.totals.iter().map(|total| PassReport {

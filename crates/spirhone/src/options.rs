@@ -1,9 +1,9 @@
 //! What an optimizer does to each module.
 
-use spirhone_opt::{Goal, Settings, Step, Work};
+use spirhone_opt::{Goal, Order, Settings, Step, Transform, Work};
 
 use crate::Error;
-use crate::flags::{self, Action};
+use crate::flags::{self, Action, Flag};
 use crate::format::TargetEnv;
 
 /// An ordered list of steps, and the settings that hold for all of them. The default has no step,
@@ -38,29 +38,46 @@ impl Options {
                 .split_once('=')
                 .map_or((word.as_ref(), None), |(name, value)| (name, Some(value)));
             let flag = flags::find(name).ok_or_else(|| Error::Flag(format!("unknown flag `{name}`")))?;
-            match (flag.action, attached) {
-                (Action::Value(apply), _) => {
-                    let value =
-                        attached.map(String::from).or_else(|| words.next().map(|word| word.as_ref().into()));
-                    let value = value.ok_or_else(|| {
-                        Error::Flag(format!("`{name}` needs a value, as in `{}`", flag.name))
-                    })?;
-                    apply(&mut options, &value).map_err(|cause| Error::Flag(format!("`{name}`: {cause}")))?;
-                }
-                (_, Some(_)) => return Err(Error::Flag(format!("`{name}` takes no value"))),
-                (Action::Work(work), None) => options.push(Step::Optimize(work, Goal::Speed)),
-                (Action::Set(apply), None) => apply(&mut options),
-            }
+            let value = match attached {
+                None if flag.needs_value() => words.next().map(|word| word.as_ref().to_owned()),
+                _ => attached.map(String::from),
+            };
+            options.apply(flag, value.as_deref()).map_err(|cause| Error::Flag(format!("`{name}`{cause}")))?;
         }
         Ok(options)
     }
 
-    /// Neighbouring optimizations are parts of one pipeline, which runs once for them all.
+    /// A failure is the rest of a sentence that starts with the flag.
+    fn apply(&mut self, flag: &Flag, value: Option<&str>) -> Result<(), String> {
+        match (flag.action, value) {
+            (Action::Refuse, _) => return Err(" is not supported; leave it out".into()),
+            (_, None) if flag.needs_value() => return Err(format!(" needs a value, as in `{}`", flag.name)),
+            (Action::Value(apply), _) => {
+                apply(self, value.unwrap_or_default()).map_err(|cause| format!(": {cause}"))?
+            }
+            (_, Some(_)) => return Err(" takes no value".into()),
+            (Action::Work(work), None) => self.push(Step::Optimize(work, Goal::Speed)),
+            (Action::Transform(transform), None) => self.push(Step::Transform(transform.clone())),
+            (Action::Set(apply), None) => apply(self),
+        }
+        Ok(())
+    }
+
+    /// Optimizations are parts of one pipeline, which runs once for all that have nothing between them
+    /// but transformations whose [`Order`] allows it.
     pub(crate) fn push(&mut self, step: Step) {
-        match (self.steps.last_mut(), &step) {
-            (Some(Step::Optimize(work, goal)), Step::Optimize(more, same)) if goal == same => *work |= *more,
-            // Debug info never changes the code, so it may as well go first.
-            (_, Step::StripDebug) => self.steps.insert(0, step),
+        let order = |step: &Step| if let Step::Transform(it) = step { it.order() } else { Order::Fixed };
+        let last_fixed = self.steps.iter().rposition(|step| order(step) == Order::Fixed);
+        let Some((at, &Step::Optimize(work, goal))) = last_fixed.map(|at| (at, &self.steps[at])) else {
+            return self.steps.push(step);
+        };
+        match step {
+            Step::Optimize(more, same) if same == goal => {
+                self.steps[at] = Step::Optimize(work | more, goal);
+                self.steps[at..].sort_by_key(|step| order(step) != Order::Prepares);
+            }
+            // Debug info never changes the code, which is optimized sooner without it.
+            Step::Transform(Transform::StripDebug) => self.steps.insert(at, step),
             _ => self.steps.push(step),
         }
     }

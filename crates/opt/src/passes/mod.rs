@@ -11,4 +11,3 @@ pub mod selects;
 pub mod simplify;
 pub mod speculation;
 pub mod ssa;
-pub mod strip;

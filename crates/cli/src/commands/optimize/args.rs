@@ -5,7 +5,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use spirhone::flags::FLAGS;
+use spirhone::flags::{self, Flag};
 
 #[derive(Default)]
 pub struct Args {
@@ -15,11 +15,6 @@ pub struct Args {
     pub out_dir: Option<PathBuf>,
     /// Zero is one for each core.
     pub jobs: usize,
-}
-
-/// Whether the next argument is the flag's value, if none is attached.
-fn needs_value(name: &str) -> bool {
-    FLAGS.iter().any(|flag| flag.name.strip_prefix(name).is_some_and(|rest| rest.starts_with('=')))
 }
 
 impl Args {
@@ -62,7 +57,9 @@ impl Args {
                 "-Oconfig" if in_config => bail!("a file of flags cannot name another"),
                 "-Oconfig" => self.take(read_config(value()?.into())?, true)?,
                 "--" => self.inputs.extend(words.by_ref().map(PathBuf::from)),
-                _ if needs_value(name) => self.flags.push(format!("{name}={}", value()?.display())),
+                _ if flags::find(name).is_some_and(Flag::needs_value) => {
+                    self.flags.push(format!("{name}={}", value()?.display()))
+                }
                 _ => self.flags.push(flag.to_owned()),
             }
         }

@@ -5,7 +5,7 @@ use spirhone_spirv::Op;
 
 /// Removes names, sources, lines and the debug info sets. Strings stay where another non-semantic
 /// instruction, such as a `DebugPrintf`, names them.
-pub fn strip_debug(m: &mut Module) {
+pub fn run(m: &mut Module) {
     m.clear_locations();
     m.processes.clear();
     let mut named = Vec::new();

@@ -1,0 +1,50 @@
+//! The transformations: changes that a user asks for by name, and that no optimization makes.
+
+pub mod strip_debug;
+
+use spirhone_ir::Module;
+use thiserror::Error;
+
+use crate::Context;
+
+/// Why a job cannot be done on a module. The module may be half changed.
+#[derive(Clone, Debug, Error, PartialEq, Eq)]
+#[error("{0}")]
+pub struct Refusal(pub String);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Transform {
+    StripDebug,
+}
+
+/// How a transformation relates to the optimizations on both sides of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    /// They may all run after it.
+    Prepares,
+    /// They may all run before it.
+    Tidies,
+    /// Each must stay on its side.
+    Fixed,
+}
+
+impl Transform {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::StripDebug => "strip debug info",
+        }
+    }
+
+    pub fn order(&self) -> Order {
+        match self {
+            Self::StripDebug => Order::Prepares,
+        }
+    }
+
+    pub(crate) fn run(&self, m: &mut Module, _cx: &mut Context) -> Result<(), Refusal> {
+        match self {
+            Self::StripDebug => strip_debug::run(m),
+        }
+        Ok(())
+    }
+}

@@ -12,6 +12,7 @@ use spirhone::stats::Stats;
 use spirhone::{Optimizer, Options};
 use spirhone_filetest::split_flags;
 
+use crate::executed::{self, Forms};
 use crate::reference::Reference;
 use crate::workload::{Module, Selection};
 
@@ -32,6 +33,9 @@ pub struct Args {
     /// Leave spirv-opt out. Sizes are then relative to the input.
     #[arg(long, conflicts_with_all = ["process", "text"])]
     ours_only: bool,
+    /// Also count the instructions and the scalar arithmetic that the interpreter executes.
+    #[arg(long, conflicts_with = "text")]
+    executed: bool,
     /// Also time whole processes: this spirhone executable against spirv-opt's.
     #[arg(long, value_name = "SPIRHONE")]
     process: Option<PathBuf>,
@@ -109,21 +113,29 @@ fn time_optimizers(args: &Args, reference: Option<&Reference>, modules: &[Module
             .map(|error| error.to_string())
             .or(optimizer.warnings().first().map(|w| w.to_string()))
         {
-            None => finished.push((module, words, Outcome { stats: Stats::of(&output)?, time })),
+            None => {
+                finished.push((module, words, output.clone(), Outcome { stats: Stats::of(&output)?, time }))
+            }
             Some(cause) => println!("  not optimized: {}: {cause}", module.path.display()),
         }
     }
     let refused = modules.len() - finished.len();
 
     let peer_flags = split_flags(args.peer_flags.as_ref().unwrap_or(&args.flags));
-    let mut rows = Vec::new();
-    for (module, words, ours) in finished {
+    let (mut rows, mut forms) = (Vec::new(), Vec::new());
+    for (module, words, output, ours) in finished {
         let peer = reference.map(|reference| match module.crashes_peer {
             true => Err("spirv-opt crashes".to_owned()),
             false => reference.optimize(words, env_of(module), &peer_flags),
         });
         match peer.transpose() {
             Ok(peer) => {
+                let baseline = peer.as_ref().map_or(words, |peer| &peer.0);
+                forms.extend(args.executed.then(|| Forms {
+                    path: &module.path,
+                    input: words,
+                    outputs: [output, baseline.clone()],
+                }));
                 let peer = peer.map(|(words, time)| Stats::of(&words).map(|stats| Outcome { stats, time }));
                 rows.push(Row { module, input: Stats::of(words)?, ours, peer: peer.transpose()? });
             }
@@ -133,6 +145,9 @@ fn time_optimizers(args: &Args, reference: Option<&Reference>, modules: &[Module
     ensure!(!rows.is_empty(), "no module is left to measure");
     report(&rows);
     list_worst(&mut rows, args.worst);
+    if args.executed {
+        executed::report(&forms, if reference.is_some() { "spirv-opt" } else { "the input" }, args.worst);
+    }
     if let Some(executable) = &args.process {
         time_processes(&rows, executable, &split_flags(&args.flags), &peer_flags)?;
     }

@@ -3,10 +3,13 @@
 mod bench;
 mod conformance;
 mod driver;
+mod executed;
+mod expected;
 mod grammar;
 mod random;
 mod reference;
 mod tools;
+mod verify;
 mod workload;
 
 use std::path::Path;
@@ -31,6 +34,8 @@ enum Task {
     Evaluator,
     /// Measure how many mutants `verify` catches, of those that lavapipe tells apart.
     Mutants(driver::mutants::Args),
+    /// Compare modules with their optimized forms in the interpreter.
+    Verify(verify::Args),
     /// Regenerate the grammar tables of crates/spirv.
     Grammar(grammar::Args),
 }
@@ -53,6 +58,7 @@ fn run() -> anyhow::Result<()> {
         Task::Mutants(args) => driver::mutants::run(&args),
         Task::Conformance(args) => conformance::run(&args),
         Task::Bench(args) => bench::run(&args),
+        Task::Verify(args) => verify::run(&args),
         Task::Grammar(args) => grammar::run(&args),
     }
 }

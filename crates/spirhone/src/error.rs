@@ -20,6 +20,9 @@ pub enum Error {
     /// The job cannot be done on this module.
     #[error("{0}")]
     Refused(String),
+    /// [`crate::Options::verify`] found that the result does not do what the module did.
+    #[error("the result (B) differs from the input (A): {0}; please report it with this module")]
+    Different(String),
     /// A fault in Spirhone.
     #[error("internal error: {0}; please report it with this module")]
     Internal(String),

@@ -106,6 +106,7 @@ pub static FLAGS: &[Flag] = &[
     set("--preserve-spec-constants", |o| o.settings.preserve_spec_constants = true, "Keep unused specialization constants"),
     set("--print-all", |o| o.print_all = true, "Print the module after each pass that changes it"),
     set("--time-report", |o| o.time_report = true, "Print the time of each pass"),
+    set("--verify", |o| o.verify = true, "Run the input and the result in the interpreter, and fail if they differ"),
     set("--validate-after-all", |o| o.check_each_pass = true, "Verify the module after each pass"),
 
     pass("--ccp", &[FOLD, Work::FOLD_BRANCHES], "Propagate constants, through branches and loops"),

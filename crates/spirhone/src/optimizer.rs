@@ -1,5 +1,6 @@
 //! The optimizer.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::time::{Duration, Instant};
 
@@ -7,6 +8,7 @@ use spirhone_ir::{Module, Reader, Writer};
 use spirhone_opt::{Pipeline, Step};
 
 use crate::error::guarded;
+use crate::verify::{Verdict, options_for, verify};
 use crate::{Error, Options};
 
 /// Optimizes modules. It keeps its buffers between them, so reuse one on each thread.
@@ -31,12 +33,18 @@ struct Buffers {
 pub enum Warning {
     /// The module uses something that this version does not know, and was copied as it is.
     Unchanged { offset: usize, what: String },
+    /// [`Options::verify`] could not tell whether the result is right, for this reason.
+    Unverified(String),
 }
 
 impl fmt::Display for Warning {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self::Unchanged { offset, what } = self;
-        write!(f, "word {offset}: {what} is not supported, so the module is copied unchanged")
+        match self {
+            Self::Unchanged { offset, what } => {
+                write!(f, "word {offset}: {what} is not supported, so the module is copied unchanged")
+            }
+            Self::Unverified(reason) => write!(f, "--verify could not tell: {reason}"),
+        }
     }
 }
 
@@ -67,6 +75,13 @@ pub struct Snapshot {
     pub words: Vec<u32>,
 }
 
+pub(crate) fn in_host_order(words: &[u32]) -> Cow<'_, [u32]> {
+    match words.first() == Some(&spirhone_spirv::MAGIC.swap_bytes()) {
+        true => words.iter().map(|word| word.swap_bytes()).collect(),
+        false => words.into(),
+    }
+}
+
 impl Optimizer {
     pub fn new(options: Options) -> Self {
         Self { options, buffers: Box::default(), warnings: Vec::new(), report: Report::default() }
@@ -84,12 +99,10 @@ impl Optimizer {
 
     /// Like [`Self::run`], into a buffer that can be reused. It is left empty after an error.
     pub fn run_into(&mut self, words: &[u32], out: &mut Vec<u32>) -> Result<(), Error> {
-        if words.first() == Some(&spirhone_spirv::MAGIC.swap_bytes()) {
-            return self.run_into(&words.iter().map(|word| word.swap_bytes()).collect::<Vec<_>>(), out);
-        }
+        let words = &*in_host_order(words);
         self.warnings.clear();
         self.report = Report::default();
-        let result = guarded(|| self.optimize(words, out));
+        let result = guarded(|| self.optimize(words, out).and_then(|()| self.verify(words, out)));
         if result.is_err() {
             out.clear();
         }
@@ -113,6 +126,19 @@ impl Optimizer {
 
     pub fn report(&self) -> &Report {
         &self.report
+    }
+
+    fn verify(&mut self, input: &[u32], output: &[u32]) -> Result<(), Error> {
+        if !self.options.verify {
+            return Ok(());
+        }
+        let report = verify(input, output, &options_for(&self.options));
+        match report.map_err(|error| Error::Internal(format!("--verify failed: {error}")))?.verdict {
+            Verdict::Same => {}
+            Verdict::Different(difference) => return Err(Error::Different(difference.description)),
+            Verdict::Unknown(reason) => self.warnings.push(Warning::Unverified(reason)),
+        }
+        Ok(())
     }
 
     fn optimize(&mut self, words: &[u32], out: &mut Vec<u32>) -> Result<(), Error> {

@@ -14,6 +14,8 @@ pub struct Options {
     pub target_env: Option<TargetEnv>,
     /// Verifies the module after each pass.
     pub check_each_pass: bool,
+    /// Runs the module and the result in the interpreter, and fails if they differ.
+    pub verify: bool,
     /// Keeps the module as each pass leaves it, in the [`crate::Report`].
     pub print_all: bool,
     /// Times each pass, for the [`crate::Report`].

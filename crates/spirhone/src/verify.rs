@@ -32,6 +32,10 @@
 pub use spirhone_interp::{Difference, Options, Report, Verdict};
 use spirhone_interp::{Settings, Stop, json};
 use spirhone_ir::Module;
+use spirhone_opt::Step;
+
+use crate::error::guarded;
+use crate::optimizer::in_host_order;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -48,12 +52,28 @@ pub enum Error {
 }
 
 fn read(index: usize, words: &[u32]) -> Result<Module, Error> {
-    Module::read(words).map_err(|cause| Error::Module { index, cause: cause.to_string() })
+    Module::read(&in_host_order(words)).map_err(|cause| Error::Module { index, cause: cause.to_string() })
 }
 
 /// Whether `b` does what `a` does, on generated inputs. It is testing, not proof.
 pub fn verify(a: &[u32], b: &[u32], options: &Options) -> Result<Report, Error> {
-    Ok(spirhone_interp::verify(&read(0, a)?, &read(1, b)?, options))
+    without_panic(|| Ok(spirhone_interp::verify(&read(0, a)?, &read(1, b)?, options)))
+}
+
+fn without_panic<T>(job: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+    guarded(|| Ok(job())).unwrap_or_else(|fault| Err(Error::Run(fault.to_string())))
+}
+
+/// How to compare a module with what an optimizer makes of it.
+pub fn options_for(optimizer: &crate::Options) -> Options {
+    // Any other step may fix specialization constants, or strip what prints.
+    let only_optimizes = optimizer.steps.iter().all(|step| step.is_optional() || *step == Step::StripDebug);
+    Options {
+        fast_math: optimizer.settings.fast_math,
+        vary_spec_constants: only_optimizes,
+        ignore_printf: !only_optimizes,
+        ..Options::default()
+    }
 }
 
 /// An entry for [`Options::spec_constants`], from a constant's name or id and a value such as `4` or `true`.
@@ -84,6 +104,10 @@ pub struct Run {
 
 /// Runs one entry point.
 pub fn run(words: &[u32], options: &RunOptions) -> Result<Run, Error> {
+    without_panic(|| interpret(words, options))
+}
+
+fn interpret(words: &[u32], options: &RunOptions) -> Result<Run, Error> {
     let (module, text) = (read(0, words)?, options.inputs.unwrap_or("{}"));
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     let prepared = json::read_inputs(&module, text, options.entry_point, options.seed);

@@ -10,11 +10,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow, bail, ensure};
 use rayon::prelude::*;
 use spirhone::format::to_bytes;
-use spirhone::{Optimizer, Options};
+use spirhone::{Optimizer, Options, Warning};
 use spirhone_filetest::{FileTest, split_flags};
 
 use crate::driver::{Comparison, evaluator};
 use crate::random;
+use crate::expected::{self, Case};
 use crate::reference::{Reference, Rules};
 use crate::workload::{Module, Selection};
 
@@ -34,6 +35,9 @@ pub struct Args {
     /// How many pipelines of each folder named to compare on lavapipe, spread evenly over it.
     #[arg(long, value_name = "N", default_value = "200")]
     on_driver: NonZeroUsize,
+    /// Do not compare the outputs with their inputs in the interpreter.
+    #[arg(long)]
+    no_verify: bool,
     /// How many failures to print for each folder.
     #[arg(long, value_name = "N", default_value = "20")]
     show: usize,
@@ -63,6 +67,12 @@ pub fn run(args: &Args) -> Result<()> {
     }
     let own = ["examples", "tests/structure/valid"].map(|folder| crate::root().join(folder));
     for folder in own.iter().filter(|_| !args.quick).chain(&args.folders) {
+        let title = crate::short(folder).display().to_string();
+        if let Some(cases) = expected::cases(folder)? {
+            let verdicts = cases.par_iter().map(|case| (&*case.path, judge.published(case)));
+            failures += summarize(&title, verdicts.collect(), args.show);
+            continue;
+        }
         let is_own = own.contains(folder);
         let modules =
             if is_own { Selection::default().modules(folder)? } else { args.selection.modules(folder)? };
@@ -75,7 +85,7 @@ pub fn run(args: &Args) -> Result<()> {
             };
             (&*module.path, verdict)
         });
-        failures += summarize(&crate::short(folder).display().to_string(), verdicts.collect(), args.show);
+        failures += summarize(&title, verdicts.collect(), args.show);
     }
     if !args.quick {
         failures += run_shaders(&judge.reference, args)?;
@@ -151,9 +161,23 @@ impl Judge<'_> {
         for flags in &self.args.flags {
             let mut flags = split_flags(flags);
             flags.insert(0, format!("--target-env={}", rules.env));
+            flags.extend((!self.args.no_verify).then(|| "--verify".to_owned()));
             self.check_output(&module.path, &words, flags, rules, cache)?;
         }
         Ok(Verdict::Passed)
+    }
+
+    /// A case must give its published results as it is, and after each run of the optimizer.
+    fn published(&self, case: &Case) -> Verdict {
+        let optimized = |flags: &String| {
+            let optimize =
+                |words: &[u32]| Ok(Optimizer::new(Options::parse(split_flags(flags))?).run(words)?);
+            case.check(&optimize).map_err(|error| error.context(format!("[{flags}]")))
+        };
+        let result = case
+            .check(&|words| Ok(words.to_vec()))
+            .and_then(|()| self.args.flags.iter().try_for_each(optimized));
+        result.map_or_else(Verdict::Failed, |()| Verdict::Passed)
     }
 
     fn file_test(&self, path: &Path, cache: &mut Optimizers) -> Verdict {
@@ -192,7 +216,9 @@ impl Judge<'_> {
             }
         };
         let output = optimizer.run(words).map_err(|error| anyhow!("[{label}] refused: {error}"))?;
-        if let Some(warning) = optimizer.warnings().first() {
+        if let Some(warning) =
+            optimizer.warnings().iter().find(|warning| !matches!(warning, Warning::Unverified(_)))
+        {
             bail!("[{label}] warned: {warning}");
         }
         cache.insert(flags, optimizer);

@@ -25,7 +25,7 @@ use crate::program::{Program, Register, Step, ZERO};
 /// The most scalars in one value or in the variables of one invocation.
 const MAX_SCALARS: u64 = 1 << 20;
 /// The most registers named, counting each copy of a composite.
-const MAX_WORK: usize = 1 << 25;
+const MAX_WORK: usize = 1 << 24;
 
 type Result<T> = std::result::Result<T, Error>;
 type Registers = Rc<[Register]>;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use spirhone_ir::{Id, Module, Scalar, Traits};
 use spirhone_spirv::{BuiltIn, Decoration, Op, Scope, StorageClass};
 
-use super::{Lowerer, MAX_SCALARS, Result};
+use super::{Lowerer, MAX_SCALARS, Operation, Result};
 use crate::Error;
 use crate::layout::{LOGICAL_STRIDE, Layout, Leaf, MAX_DEPTH, Meaning, Member, Parts};
 use crate::program::pointer::{ELEMENT_STRIDE, MAX_ELEMENTS};
@@ -137,7 +137,8 @@ impl Lowerer<'_> {
 
     /// The rows and columns of a cooperative matrix type.
     pub(super) fn tile_size(&self, ty: Id) -> Result<[u64; 2]> {
-        let size = [self.known_scalar(self.m.arg(ty, 2))?, self.known_scalar(self.m.arg(ty, 3))?];
+        let declaration = Operation::of(self.m, ty);
+        let size = [self.known_scalar(declaration.arg(2)?)?, self.known_scalar(declaration.arg(3)?)?];
         if size.iter().all(|side| (1..1 << 16).contains(side)) {
             Ok(size)
         } else {

@@ -1,4 +1,4 @@
-//! Runs the tests that are files: `tests/passes` and `tests/structure`. See `docs/testing.md`.
+//! Runs the tests that are files: those under `tests`. See `docs/testing.md`.
 
 mod checks;
 
@@ -9,12 +9,12 @@ use anyhow::{Context, Result, bail, ensure};
 use libtest_mimic::{Arguments, Trial};
 use spirhone::format::{DisassembleOptions, disassemble, load};
 use spirhone::{Optimizer, Options, verify};
-use spirhone_filetest::{FileTest, Run, assembly_files, tests_folder};
+use spirhone_filetest::{FOLDERS, FileTest, Run, assembly_files, tests_folder};
 
 fn main() -> Result<()> {
     type Test = fn(&Path) -> Result<()>;
-    let suites: [(&str, Test); 3] =
-        [("passes", file_test), ("structure/valid", is_accepted), ("structure/invalid", is_refused)];
+    let structure: [(&str, Test); 2] = [("structure/valid", is_accepted), ("structure/invalid", is_refused)];
+    let suites = FOLDERS.map(|folder| (folder, file_test as Test)).into_iter().chain(structure);
     let (root, mut trials) = (tests_folder(), Vec::new());
     for (folder, test) in suites {
         for path in assembly_files(&root.join(folder))? {
@@ -56,12 +56,15 @@ fn is_refused(path: &Path) -> Result<()> {
 
 fn file_test(path: &Path) -> Result<()> {
     let test = FileTest::read(path)?;
-    test.runs.iter().try_for_each(|run| {
-        check_run(&test.module(run)?, run).with_context(|| format!("RUN: {}", run.flags.join(" ")))
-    })
+    test.runs
+        .iter()
+        .try_for_each(|run| check_run(&test, run).with_context(|| format!("RUN: {}", run.flags.join(" "))))
 }
 
-fn check_run(input: &[u32], run: &Run) -> Result<()> {
+fn check_run(test: &FileTest, run: &Run) -> Result<()> {
+    let input = &*test.module(run)?;
+    test.check_results(input).context("before optimization")?;
+    test.check_edits(run)?;
     let result = optimizer(&run.flags).and_then(|mut optimizer| Ok((optimizer.run(input)?, optimizer)));
     let (output, mut optimizer) = match (result, &run.error) {
         (Ok(_), Some(expected)) => bail!("it succeeded, but should fail with `{expected}`"),
@@ -81,18 +84,16 @@ fn check_run(input: &[u32], run: &Run) -> Result<()> {
     }
     reread(&output).context("the output does not read back")?;
     checks::check(&run.checks, &text_of(&output)?)?;
-    if run.unverified { Ok(()) } else { same_behaviour(input, &output, run) }
+    // Results are stated by name. Without names, the comparison below stands in.
+    if !run.flags.iter().any(|flag| flag == "--strip-debug") {
+        test.check_results(&output).context("after optimization")?;
+    }
+    if run.unverified { Ok(()) } else { same_behaviour(input, &output, optimizer.options()) }
 }
 
 /// Runs both modules in the interpreter. A test that it cannot judge must say so.
-fn same_behaviour(input: &[u32], output: &[u32], run: &Run) -> Result<()> {
-    let has_flag = |part: &str| run.flags.iter().any(|flag| flag.contains(part));
-    let options = verify::Options {
-        fast_math: has_flag("--fast-math"),
-        vary_spec_constants: !has_flag("--freeze-spec-const"),
-        ..Default::default()
-    };
-    let report = verify::verify(input, output, &options)?;
+fn same_behaviour(input: &[u32], output: &[u32], options: &Options) -> Result<()> {
+    let report = verify::verify(input, output, &verify::options_for(options))?;
     match report.verdict {
         verify::Verdict::Same => Ok(()),
         verify::Verdict::Different(_) => {

@@ -14,8 +14,8 @@ use spirhone::{Optimizer, Options, Warning};
 use spirhone_filetest::{FileTest, split_flags};
 
 use crate::driver::{Comparison, evaluator};
-use crate::random;
 use crate::expected::{self, Case};
+use crate::random;
 use crate::reference::{Reference, Rules};
 use crate::workload::{Module, Selection};
 

@@ -67,7 +67,7 @@ fn without_panic<T>(job: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> 
 /// How to compare a module with what an optimizer makes of it.
 pub fn options_for(optimizer: &crate::Options) -> Options {
     // Any other step may fix specialization constants, or strip what prints.
-    let only_optimizes = optimizer.steps.iter().all(|step| step.is_optional() || *step == Step::StripDebug);
+    let only_optimizes = optimizer.steps.iter().all(|step| matches!(step, Step::Optimize(..)));
     Options {
         fast_math: optimizer.settings.fast_math,
         vary_spec_constants: only_optimizes,

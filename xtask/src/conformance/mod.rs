@@ -106,7 +106,7 @@ fn run_shaders(reference: &Reference, args: &Args) -> Result<usize> {
         failures +=
             comparison.folder(&crate::root().join(folder), &Selection::default(), NonZeroUsize::MAX)?;
     }
-    for folder in &args.folders {
+    for folder in args.folders.iter().filter(|folder| !matches!(expected::cases(folder), Ok(Some(_)))) {
         failures += comparison.folder(folder, &args.selection, args.on_driver)?;
     }
     Ok(failures)

@@ -88,6 +88,10 @@ fn is_root(m: &Module, settings: &Settings, id: Id) -> bool {
                     }
                     kind => matches!(kind, Decoration::Sample | Decoration::PassthroughNV),
                 }),
+            // Blocks share their memory, so one's initializer shows through the others.
+            StorageClass::Workgroup if m.has_capability(Capability::WorkgroupMemoryExplicitLayoutKHR) => {
+                m[id].arg_count() > usize::from(m.op(id) == Op::UntypedVariableKHR)
+            }
             // `OpTraceNV` names its payload by location.
             StorageClass::RayPayloadKHR | StorageClass::CallableDataKHR => {
                 m.has_capability(Capability::RayTracingNV)

@@ -54,7 +54,12 @@ impl Unroller {
                     }
                 }
             }
-            self.waiting.set(m.outer_loop(header), true);
+            // All the way out, since a loop that never repeats is not among the headers.
+            let mut outer = m.outer_loop(header);
+            while outer.is_some() && !self.waiting.get(outer) {
+                self.waiting.set(outer, true);
+                outer = m.outer_loop(outer);
+            }
         }
         if plans.is_empty() {
             return false;

@@ -6,15 +6,21 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
-use std::{env, fs, thread};
+use std::{env, fs, process, thread};
 
 use anyhow::{Context, Result, anyhow};
+use cpu_time::ProcessTime;
 
 use crate::{Device, Job, Outcome, Verdict};
 
 /// Tells a child that it is a worker, and which loader to use.
 const LOADER_VARIABLE: &str = "SPIRHONE_WORKER_LOADER";
 const VALIDATE_VARIABLE: &str = "SPIRHONE_WORKER_VALIDATES";
+
+/// The exit status of a worker whose job used up its time.
+const OUT_OF_TIME: i32 = 3;
+/// A driver that hangs without working is given up after this many times the limit, by the clock.
+const PATIENCE: u32 = 20;
 
 /// An outcome, or what went wrong in the driver.
 pub type Run = Result<Outcome, String>;
@@ -26,6 +32,7 @@ pub struct Settings {
     pub validates: bool,
     /// Whether LLVM optimizes. Only timings need that, and it takes most of the time.
     pub optimizes: bool,
+    /// Processor time for one job, so that a busy machine does not change a verdict.
     pub time_limit: Duration,
     /// Where outcomes are kept, by a hash of the job.
     pub cache: Option<PathBuf>,
@@ -37,7 +44,7 @@ impl Settings {
             prefix,
             validates: false,
             optimizes: false,
-            time_limit: Duration::from_secs(60),
+            time_limit: Duration::from_secs(30),
             cache: None,
         }
     }
@@ -74,11 +81,29 @@ pub fn serve_if_worker() -> Result<bool> {
     let greeting = device.as_ref().err().map(|error| format!("{error:#}")).unwrap_or_default();
     send(&mut io::stdout(), greeting.as_bytes())?;
     let device = device?;
+    let (deadlines, watched) = mpsc::channel();
+    thread::spawn(move || watch(&watched));
     while let Ok(message) = receive(&mut io::stdin()) {
-        let run: Run = device.run(&postcard::from_bytes(&message)?).map_err(|error| format!("{error:#}"));
+        let (job, time_limit): (Job, Duration) = postcard::from_bytes(&message)?;
+        deadlines.send(ProcessTime::now().as_duration() + time_limit)?;
+        let run: Run = device.run(&job).map_err(|error| format!("{error:#}"));
+        deadlines.send(Duration::MAX)?;
         send(&mut io::stdout(), &postcard::to_stdvec(&run)?)?;
     }
     Ok(true)
+}
+
+/// Ends the process once its processor time passes the latest deadline.
+fn watch(deadlines: &Receiver<Duration>) {
+    let mut deadline = Duration::MAX;
+    loop {
+        match deadlines.recv_timeout(Duration::from_millis(250)) {
+            Ok(next) => deadline = next,
+            Err(RecvTimeoutError::Disconnected) => return,
+            Err(_) if ProcessTime::now().as_duration() > deadline => process::exit(OUT_OF_TIME),
+            Err(_) => {}
+        }
+    }
 }
 
 impl Worker {
@@ -119,7 +144,7 @@ impl Worker {
 
     /// The outer error means that no job can run, and the inner one that this job failed.
     pub fn run(&mut self, job: &Job) -> Result<Run> {
-        let request = postcard::to_stdvec(job)?;
+        let request = postcard::to_stdvec(&(job, self.settings.time_limit))?;
         let mut hasher = DefaultHasher::new();
         (&request, &self.settings.prefix, self.settings.validates, self.settings.optimizes).hash(&mut hasher);
         let path = self.settings.cache.as_ref().map(|cache| cache.join(format!("{:016x}", hasher.finish())));
@@ -132,7 +157,7 @@ impl Worker {
         let (child, replies) = self.child.as_mut().expect("just started");
         let reply = send(child.stdin.as_mut().expect("piped"), &request)
             .map_err(|_| RecvTimeoutError::Disconnected)
-            .and_then(|()| replies.recv_timeout(self.settings.time_limit));
+            .and_then(|()| replies.recv_timeout(self.settings.time_limit * PATIENCE));
         let failure = match reply {
             Ok(reply) => {
                 if let (Some(cache), Some(path)) = (&self.settings.cache, path) {
@@ -140,7 +165,8 @@ impl Worker {
                 }
                 return Ok(postcard::from_bytes(&reply)?);
             }
-            Err(RecvTimeoutError::Timeout) => "it ran out of time",
+            Err(RecvTimeoutError::Timeout) => "the driver hung",
+            Err(_) if child.wait()?.code() == Some(OUT_OF_TIME) => "it ran out of time",
             Err(RecvTimeoutError::Disconnected) => "the driver crashed",
         };
         self.stop();

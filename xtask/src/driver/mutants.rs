@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::fs;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use fastrand::Rng;
@@ -62,7 +63,9 @@ enum Fate {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let (reference, lavapipe) = (Reference::load()?, Lavapipe::new(|_| {})?);
+    // Many mutants never leave a loop.
+    let lavapipe = Lavapipe::new(|settings| settings.time_limit = Duration::from_secs(4))?;
+    let reference = Reference::load()?;
     let (mut all_caught, mut all_told_apart) = (0, 0);
     for folder in &args.folders {
         let pipelines = args.selection.pipelines(folder)?;

@@ -84,6 +84,9 @@ impl Pipeline {
         if self.cx.does(Work::DEAD_GLOBALS) {
             self.trace.pass("dead globals", m, |m| self.dead_globals.run(m, &self.cx.settings));
         }
+        if goal == Goal::Size {
+            self.trace.pass("trim capabilities", m, crate::transforms::trim::run);
+        }
     }
 
     /// Builds the call graph, and removes the functions that are not in it.

@@ -142,6 +142,7 @@ pub static FLAGS: &[Flag] = &[
     pass("--vector-dce", &[Work::DEAD_COMPONENTS, Work::DEAD_CODE, Work::PROPAGATE_COPIES], "Remove unused components"),
 
     transform("--strip-debug", &Transform::StripDebug, "Remove names, sources, lines and debug info"),
+    transform("--trim-capabilities", &Transform::TrimCapabilities, "Remove unused capabilities, extensions and imports"),
 
     refused("--amd-ext-to-khr", "Replace AMD's extended instructions by core ones"),
     refused("--loop-fission=N", "Split loops by register pressure"),

@@ -1,6 +1,8 @@
 //! The transformations: changes that a user asks for by name, and that no optimization makes.
 
+mod edit;
 pub mod strip_debug;
+pub mod trim;
 
 use spirhone_ir::Module;
 use thiserror::Error;
@@ -15,6 +17,7 @@ pub struct Refusal(pub String);
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Transform {
     StripDebug,
+    TrimCapabilities,
 }
 
 /// How a transformation relates to the optimizations on both sides of it.
@@ -32,18 +35,21 @@ impl Transform {
     pub fn name(&self) -> &'static str {
         match self {
             Self::StripDebug => "strip debug info",
+            Self::TrimCapabilities => "trim capabilities",
         }
     }
 
     pub fn order(&self) -> Order {
         match self {
             Self::StripDebug => Order::Prepares,
+            Self::TrimCapabilities => Order::Tidies,
         }
     }
 
     pub(crate) fn run(&self, m: &mut Module, _cx: &mut Context) -> Result<(), Refusal> {
         match self {
             Self::StripDebug => strip_debug::run(m),
+            Self::TrimCapabilities => trim::run(m),
         }
         Ok(())
     }

@@ -5,7 +5,9 @@ mod context;
 pub mod debug;
 pub mod passes;
 mod pipeline;
+pub mod preamble;
 mod settings;
+pub mod specialize;
 mod trace;
 pub mod transforms;
 

@@ -141,6 +141,9 @@ pub static FLAGS: &[Flag] = &[
     pass("--strength-reduction", &[Work::FOLD_CONSTANTS, Work::ALGEBRA], "Apply algebraic rules"),
     pass("--vector-dce", &[Work::DEAD_COMPONENTS, Work::DEAD_CODE, Work::PROPAGATE_COPIES], "Remove unused components"),
 
+    transform("--fold-spec-const-op-composite", &Transform::FoldSpecConstants, "Fold the specialization constants whose operands are known"),
+    transform("--freeze-spec-const", &Transform::FreezeSpecConstants, "Make each specialization constant its default, and fold"),
+    value("--set-spec-const-default-value=\"ID:VALUE ...\"", set_spec_defaults, "Change the defaults of specialization constants").of_kind(Kind::Transformation),
     transform("--strip-debug", &Transform::StripDebug, "Remove names, sources, lines and debug info"),
     transform("--trim-capabilities", &Transform::TrimCapabilities, "Remove unused capabilities, extensions and imports"),
 
@@ -156,5 +159,15 @@ fn unroll_partial(options: &mut Options, factor: &str) -> Result<(), String> {
     options.settings.partial_unroll =
         factor.parse().ok().filter(|&factor| factor > 0).ok_or("the factor must be a positive number")?;
     options.push(Step::Optimize(Work::UNROLL.union(FOLD), Goal::Speed));
+    Ok(())
+}
+
+fn set_spec_defaults(options: &mut Options, list: &str) -> Result<(), String> {
+    let entry = |word: &str| {
+        let parsed = word.split_once(':').and_then(|(id, value)| Some((id.parse().ok()?, value.to_owned())));
+        parsed.filter(|entry: &(u32, String)| !entry.1.is_empty()).ok_or(format!("`{word}` is not ID:VALUE"))
+    };
+    let defaults = list.split_whitespace().map(entry).collect::<Result<_, _>>()?;
+    options.push(Step::Transform(Transform::SetSpecDefaults(defaults)));
     Ok(())
 }

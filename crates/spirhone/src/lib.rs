@@ -25,8 +25,11 @@
 mod error;
 pub mod flags;
 pub mod format;
+mod job;
 mod optimizer;
 mod options;
+pub mod preamble;
+pub mod specialize;
 pub mod stats;
 pub mod verify;
 

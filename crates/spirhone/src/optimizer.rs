@@ -9,7 +9,7 @@ use spirhone_opt::{Pipeline, Step};
 
 use crate::error::guarded;
 use crate::verify::{Verdict, options_for, verify};
-use crate::{Error, Options};
+use crate::{Error, Options, specialize};
 
 /// Optimizes modules. It keeps its buffers between them, so reuse one on each thread.
 pub struct Optimizer {
@@ -132,6 +132,7 @@ impl Optimizer {
         if !self.options.verify {
             return Ok(());
         }
+        let input = &*specialize::with_new_defaults(input, &self.options)?;
         let report = verify(input, output, &options_for(&self.options));
         match report.map_err(|error| Error::Internal(format!("--verify failed: {error}")))?.verdict {
             Verdict::Same => {}
@@ -150,11 +151,7 @@ impl Optimizer {
         let start = now();
         reader.read(words, module)?;
         self.report.passes.extend(since("read and verify", start));
-        if let Some(env) = options.target_env.filter(|env| env.version() < module.version) {
-            let cause =
-                format!("the module is SPIR-V {}, but {env} takes {} at most", module.version, env.version());
-            return Err(Error::Invalid { offset: 1, cause });
-        }
+        options.check_version(module)?;
         pipeline.cx.settings.clone_from(&options.settings);
         let trace = &mut pipeline.trace;
         trace.clear();

@@ -1,5 +1,6 @@
 //! What an optimizer does to each module.
 
+use spirhone_ir::Module;
 use spirhone_opt::{Goal, Order, Settings, Step, Transform, Work};
 
 use crate::Error;
@@ -47,6 +48,16 @@ impl Options {
             options.apply(flag, value.as_deref()).map_err(|cause| Error::Flag(format!("`{name}`{cause}")))?;
         }
         Ok(options)
+    }
+
+    /// Refuses a module that is too new for the target environment.
+    pub(crate) fn check_version(&self, module: &Module) -> Result<(), Error> {
+        if let Some(env) = self.target_env.filter(|env| env.version() < module.version) {
+            let cause =
+                format!("the module is SPIR-V {}, but {env} takes {} at most", module.version, env.version());
+            return Err(Error::Invalid { offset: 1, cause });
+        }
+        Ok(())
     }
 
     /// A failure is the rest of a sentence that starts with the flag.

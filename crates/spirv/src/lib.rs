@@ -26,5 +26,6 @@ pub use operand::{Category, Enumerant, Operand, Quantifier, Requirements};
 pub use stream::{DecodeError, RawInstruction, instructions};
 pub use text::assemble::{AssembleError, AssembleOptions, SourceMap, assemble, assemble_with};
 pub use text::disassemble::{DisassembleOptions, disassemble};
+pub use text::number::parse_float;
 pub use walk::{Cursor, OperandError, walk};
 pub use words::{HEADER_WORDS, MAGIC, Version, decode_string, encode_string, string_words};

@@ -10,6 +10,7 @@ mod close;
 mod commit;
 mod dissolve;
 mod edit;
+mod extract;
 mod inline;
 mod tidy;
 mod unroll;
@@ -19,6 +20,7 @@ use spirhone_spirv::Op;
 
 pub use clone::Cloner;
 pub(crate) use commit::{Scratch, Violation};
+pub(crate) use extract::Extraction;
 pub use unroll::{ExitTest, Unrolling};
 
 use crate::{Block, Func, Id, Module};

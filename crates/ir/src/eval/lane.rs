@@ -137,13 +137,25 @@ impl LaneOp {
     /// those that the opcode does not take are ignored.
     #[inline]
     pub fn apply(self, args: [u64; 4]) -> Option<u64> {
+        self.compute::<true>(args)
+    }
+
+    /// Like [`Self::apply`], for a caller that stands in for a device. Where the result is undefined or
+    /// left to the driver, it is what the usual formula gives, or else zero.
+    #[inline]
+    pub fn apply_anyway(self, args: [u64; 4]) -> u64 {
+        self.compute::<false>(args).unwrap_or(0)
+    }
+
+    #[inline]
+    fn compute<const STRICT: bool>(self, args: [u64; 4]) -> Option<u64> {
         let [a, b, c, _] = args;
         let (to, from) = (self.result, self.first);
         Some(match self.signature {
             Signature::Float(_) | Signature::TimesScalar => match self.op {
                 Op::FNegate => a ^ to.sign_bit(),
                 Op::GlslFAbs => a & !to.sign_bit(),
-                op => from_f64(to, float(op, to, to_f64(to, a), to_f64(to, b), to_f64(to, c))?),
+                op => from_f64(to, float::<STRICT>(op, to, to_f64(to, a), to_f64(to, b), to_f64(to, c))?),
             },
             Signature::FloatTest(_) => float_test(self.op, to_f64(from, a), to_f64(from, b))?.into(),
             Signature::Select => {
@@ -246,22 +258,24 @@ fn integer(op: Op, ty: Scalar, [a, b, c, d]: [u64; 4]) -> Option<u64> {
 
 /// The result before its last rounding.
 #[inline]
-fn float(op: Op, ty: Scalar, x: f64, y: f64, z: f64) -> Option<f64> {
+fn float<const STRICT: bool>(op: Op, ty: Scalar, x: f64, y: f64, z: f64) -> Option<f64> {
     use Op::*;
     let r = Rounded(ty);
-    let unless = |undefined: bool, value: f64| (!undefined).then_some(value);
+    let unless = |undefined: bool, value: f64| (!(STRICT && undefined)).then_some(value);
     Some(match op {
         FAdd => x + y,
         FSub => x - y,
         FMul | VectorTimesScalar | MatrixTimesScalar => x * y,
         FDiv => x / y,
+        FMod if !STRICT => x - r.mul(y, libm::floor(r.round(x / y))),
+        FRem if !STRICT => x - r.mul(y, libm::trunc(r.round(x / y))),
         FRem => r.remainder(x, y, libm::trunc)?,
         FMod => r.remainder(x, y, libm::floor)?,
         GlslFma | FmaKHR if ty == Scalar::F32 => libm::fmaf(x as f32, y as f32, z as f32).into(),
         GlslFma | FmaKHR => libm::fma(x, y, z),
         QuantizeToF16 if x.abs() < half::f16::MIN_POSITIVE.to_f64_const() => libm::copysign(0.0, x),
         QuantizeToF16 => Rounded(Scalar::F16).round(x),
-        GlslRound => unless((x - libm::trunc(x)).abs() == 0.5, libm::round(x))?,
+        GlslRound => unless((x - libm::trunc(x)).abs() == 0.5, libm::roundeven(x))?,
         GlslRoundEven => libm::roundeven(x),
         GlslTrunc => libm::trunc(x),
         GlslFloor => libm::floor(x),
@@ -296,7 +310,7 @@ fn float(op: Op, ty: Scalar, x: f64, y: f64, z: f64) -> Option<f64> {
         GlslInverseSqrt => unless(x <= 0.0, 1.0 / libm::sqrt(x))?,
         GlslFMin => unless(x.is_nan() || y.is_nan(), min(x, y))?,
         GlslFMax => unless(x.is_nan() || y.is_nan(), max(x, y))?,
-        GlslFClamp => (y <= z && !x.is_nan()).then(|| min(max(x, y), z))?,
+        GlslFClamp => unless(y > z || x.is_nan() || y.is_nan() || z.is_nan(), min(max(x, y), z))?,
         GlslNMin => min(x, y),
         GlslNMax => max(x, y),
         GlslNClamp => unless(y > z, min(max(x, y), z))?,

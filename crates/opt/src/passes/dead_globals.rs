@@ -71,8 +71,9 @@ impl DeadGlobals {
     }
 }
 
+/// Whether a global stays even if nothing names it.
 #[inline]
-fn is_root(m: &Module, settings: &Settings, id: Id) -> bool {
+pub fn is_root(m: &Module, settings: &Settings, id: Id) -> bool {
     let decorated = |kind| m[id].flags.contains(Flags::DECORATED) && m.has_decoration(id, kind);
     match m.op(id) {
         Op::ExtInst | Op::ExtInstWithForwardRefsKHR => true,

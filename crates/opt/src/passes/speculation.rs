@@ -28,7 +28,6 @@ impl Speculation {
 
     /// Whether `id` may run at the end of `block`, whatever follows, once its operands are there.
     pub fn is_safe(&self, m: &Module, cx: &mut Context, id: Id, block: Block) -> bool {
-        let effects = m.effects(id);
         // A cooperative matrix, for one, has no shape, and is computed by a whole group.
         let is_plain = |value: Id| {
             let ty = m.ty(value);
@@ -52,18 +51,25 @@ impl Speculation {
                 };
                 is_bound && place.kind.contains(Kind::CONSTANT | Kind::VARIABLE) && !place.is(Kind::UNBOUNDED)
             }
-            Op::UDiv | Op::UMod | Op::SDiv | Op::SMod | Op::SRem => {
-                let harmless =
-                    |bits: u64| bits != 0 && m.shape_of(id).is_some_and(|shape| bits != shape.scalar.mask());
-                m.constant_splat(m.resolve(m.arg(id, 1))).is_some_and(harmless)
-            }
-            // An operation that promises not to wrap may do so where it was not meant to run.
-            _ => {
-                effects.has(Props::SPECULATABLE)
-                    && !m[id]
-                        .flags
-                        .intersects(spirhone_ir::Flags::NO_SIGNED_WRAP | spirhone_ir::Flags::NO_UNSIGNED_WRAP)
-            }
+            _ => is_total(m, id),
+        }
+    }
+}
+
+/// Whether an instruction is pure, and defined for all values of its operands that are not constant.
+pub fn is_total(m: &Module, id: Id) -> bool {
+    match m.op(id) {
+        Op::UDiv | Op::UMod | Op::SDiv | Op::SMod | Op::SRem => {
+            let harmless =
+                |bits: u64| bits != 0 && m.shape_of(id).is_some_and(|shape| bits != shape.scalar.mask());
+            m.constant_splat(m.resolve(m.arg(id, 1))).is_some_and(harmless)
+        }
+        // An operation that promises not to wrap may do so where it was not meant to run.
+        _ => {
+            m.effects(id).has(Props::SPECULATABLE)
+                && !m[id]
+                    .flags
+                    .intersects(spirhone_ir::Flags::NO_SIGNED_WRAP | spirhone_ir::Flags::NO_UNSIGNED_WRAP)
         }
     }
 }

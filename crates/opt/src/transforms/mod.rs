@@ -7,7 +7,7 @@ pub mod trim;
 use spirhone_ir::Module;
 use thiserror::Error;
 
-use crate::Context;
+use crate::{Context, specialize};
 
 /// Why a job cannot be done on a module. The module may be half changed.
 #[derive(Clone, Debug, Error, PartialEq, Eq)]
@@ -17,6 +17,10 @@ pub struct Refusal(pub String);
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Transform {
     StripDebug,
+    /// By `SpecId`, with each value as text.
+    SetSpecDefaults(Vec<(u32, String)>),
+    FreezeSpecConstants,
+    FoldSpecConstants,
     TrimCapabilities,
 }
 
@@ -35,6 +39,9 @@ impl Transform {
     pub fn name(&self) -> &'static str {
         match self {
             Self::StripDebug => "strip debug info",
+            Self::SetSpecDefaults(_) => "set spec defaults",
+            Self::FreezeSpecConstants => "freeze spec constants",
+            Self::FoldSpecConstants => "fold spec constants",
             Self::TrimCapabilities => "trim capabilities",
         }
     }
@@ -42,6 +49,7 @@ impl Transform {
     pub fn order(&self) -> Order {
         match self {
             Self::StripDebug => Order::Prepares,
+            Self::SetSpecDefaults(_) | Self::FreezeSpecConstants | Self::FoldSpecConstants => Order::Prepares,
             Self::TrimCapabilities => Order::Tidies,
         }
     }
@@ -49,6 +57,9 @@ impl Transform {
     pub(crate) fn run(&self, m: &mut Module, _cx: &mut Context) -> Result<(), Refusal> {
         match self {
             Self::StripDebug => strip_debug::run(m),
+            Self::SetSpecDefaults(defaults) => specialize::set_defaults(m, defaults)?,
+            Self::FreezeSpecConstants => specialize::fold_constants(m, true)?,
+            Self::FoldSpecConstants => specialize::fold_constants(m, false)?,
             Self::TrimCapabilities => trim::run(m),
         }
         Ok(())

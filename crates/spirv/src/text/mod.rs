@@ -6,7 +6,7 @@ mod facts;
 mod float;
 pub(crate) mod lexer;
 mod names;
-mod number;
+pub(crate) mod number;
 
 /// Text tools keep tables indexed by id, so they refuse larger ids. SPIR-V's own limit is 4,194,303.
 const ID_LIMIT: u32 = 1 << 24;

@@ -86,6 +86,13 @@ impl NumberType {
     }
 }
 
+/// The bits of a float of any width and `FPEncoding`, as the assembler reads it.
+pub fn parse_float(text: &str, width: u32, encoding: Option<u32>) -> Option<u64> {
+    let mut words = Vec::new();
+    NumberType::float(width, encoding).parse(text, &mut words).ok()?;
+    Some(words.iter().rev().fold(0, |bits, &word| bits << 32 | u64::from(word)))
+}
+
 pub(super) fn write_unsigned(value: u64, out: &mut String) {
     out.push_str(itoa::Buffer::new().format(value));
 }

@@ -1,22 +1,24 @@
 //! Folds operations on constants, with the one evaluator.
 
 use smallvec::SmallVec;
-use spirhone_ir::{Id, Lanes, Traits, eval};
+use spirhone_ir::{Id, Lanes, Module, Traits, eval};
 use spirhone_spirv::Op;
 
 use super::Builder;
 use crate::Work;
+use crate::analysis::FloatModes;
 
 #[inline]
 pub fn fold(b: &mut Builder, id: Id) -> Option<Id> {
+    let op = b.m.op(id);
     let all_constant = b.m.args(id).iter().all(|&arg| b.m.is_constant(arg));
-    if all_constant && b.does(Work::FOLD_CONSTANTS) { evaluate(b, id) } else { None }
+    if all_constant && b.does(Work::FOLD_CONSTANTS) { evaluate(b.m, b.cx.floats, id, op) } else { None }
 }
 
-/// An operation whose result is undefined stays, so that the device's own result does.
-fn evaluate(b: &mut Builder, id: Id) -> Option<Id> {
-    let (m, floats) = (&mut *b.m, b.cx.floats);
-    let (op, ty) = (m.op(id), m.ty(id));
+/// The constant that `op` gives for the operands of `id`. An operation whose result is undefined stays,
+/// so that the device's own result does.
+pub fn evaluate(m: &mut Module, floats: FloatModes, id: Id, op: Op) -> Option<Id> {
+    let ty = m.ty(id);
     if !eval::supports(op) && !eval::supports_pair(op) {
         return None;
     }

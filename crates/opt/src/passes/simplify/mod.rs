@@ -15,6 +15,7 @@ use spirhone_ir::{Access, Block, Func, Id, Module, Props, Table, hash_operation,
 use spirhone_spirv::Op;
 
 use self::builder::Builder;
+pub use self::fold::evaluate;
 use crate::analysis::{Simulator, entry_value};
 use crate::{Context, Work};
 

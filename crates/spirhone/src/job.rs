@@ -1,0 +1,70 @@
+//! What specialization and the preamble share: they do their work in the middle of the optimizer's steps.
+
+use spirhone_ir::Module;
+use spirhone_opt::{Goal, Order, Pipeline, Step, Work};
+
+use crate::optimizer::in_host_order;
+use crate::{Error, Options};
+
+/// The steps of some [`Options`], split at their first optimization. That is `-O` if they have none.
+pub(crate) struct Job {
+    options: Options,
+    split: usize,
+}
+
+impl Job {
+    pub fn new(options: &Options, name: &str) -> Result<Self, Error> {
+        let reports = [
+            ("--verify", options.verify),
+            ("--print-all", options.print_all),
+            ("--time-report", options.time_report),
+        ];
+        if let Some((flag, _)) = reports.into_iter().find(|report| report.1) {
+            return Err(Error::Flag(format!("`{flag}` does not apply to {name}")));
+        }
+        let mut options = options.clone();
+        let steps = &mut options.steps;
+        let split = steps.iter().position(|step| matches!(step, Step::Optimize(..))).unwrap_or_else(|| {
+            let prepares = |step: &&Step| matches!(step, Step::Transform(it) if it.order() != Order::Tidies);
+            let split = steps.iter().take_while(prepares).count();
+            steps.insert(split, Step::Optimize(Work::all(), Goal::Speed));
+            split
+        });
+        Ok(Self { options, split })
+    }
+
+    pub fn read(&self, words: &[u32]) -> Result<Module, Error> {
+        let module = Module::read(&in_host_order(words))?;
+        self.options.check_version(&module).map(|()| module)
+    }
+
+    /// Runs the steps up to the first optimization, and the part of that which is `allowed`.
+    pub fn prepare(&self, m: &mut Module, pipeline: &mut Pipeline, allowed: Work) -> Result<(), Error> {
+        let mut steps = self.options.steps[..=self.split].to_vec();
+        if let Some(Step::Optimize(work, _)) = steps.last_mut() {
+            *work &= allowed;
+        }
+        // A loop is unrolled by its factor once, at the end.
+        self.run(m, pipeline, &steps, 0)
+    }
+
+    /// Runs the first optimization and all steps after it.
+    pub fn finish(&self, m: &mut Module, pipeline: &mut Pipeline) -> Result<(), Error> {
+        self.run(m, pipeline, &self.options.steps[self.split..], self.options.settings.partial_unroll)
+    }
+
+    fn run(
+        &self,
+        m: &mut Module,
+        pipeline: &mut Pipeline,
+        steps: &[Step],
+        partial_unroll: u32,
+    ) -> Result<(), Error> {
+        pipeline.cx.settings.clone_from(&self.options.settings);
+        pipeline.cx.settings.partial_unroll = partial_unroll;
+        pipeline.trace.clear();
+        pipeline.trace.checks = self.options.check_each_pass;
+        steps.iter().try_for_each(|step| pipeline.run(m, step))?;
+        pipeline.trace.fault.take().map_or(Ok(()), |fault| Err(Error::Internal(fault)))
+    }
+}

@@ -30,6 +30,8 @@ bitflags! {
         const TYPE = 1 << 12;
         /// Part of a [`crate::Location`], and no operand of anything.
         const LOCATION = 1 << 13;
+ /// Some pass may have an entry for this value in a table of its own. Saves most look-ups.
+ const NOTED = 1 << 14;
 
         /// What two values must share to stand for each other.
         const MEANING = 0xff;
@@ -374,15 +376,20 @@ impl Module {
         id
     }
 
+    /// Returns the flags of all the arguments together.
     #[inline]
-    pub fn resolve_args(&mut self, id: Id) {
+    pub fn resolve_args(&mut self, id: Id) -> Flags {
         let Inst { start, arg_count, .. } = self[id];
+        let mut all = Flags::empty();
         for slot in &mut self.pool[start as usize..start as usize + arg_count as usize] {
-            let named = *slot as usize;
-            if self.insts[named].flags.contains(Flags::REPLACED) {
-                *slot = Self::shorten_aliases(&mut self.insts, named);
+            let mut flags = self.insts[*slot as usize].flags;
+            if flags.contains(Flags::REPLACED) {
+                *slot = Self::shorten_aliases(&mut self.insts, *slot as usize);
+                flags = self.insts[*slot as usize].flags;
             }
+            all |= flags;
         }
+        all
     }
 
     /// Points a whole chain of replacements at its end, so that it is walked once.

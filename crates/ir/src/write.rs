@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 use spirhone_spirv::debug_info::{DEBUG_NO_LINE, DEBUG_NO_SCOPE};
-use spirhone_spirv::{Cursor, MAGIC, Op, Tail, encode_string, walk};
+use spirhone_spirv::{Capability, Cursor, MAGIC, Op, Tail, encode_string, walk};
 
 use crate::notes::FLAG_DECORATIONS;
 use crate::{Block, Error, Flags, Func, Id, Key, Location, Module};
@@ -161,6 +161,16 @@ impl Writer {
         self.numbers.by_id.clear();
         self.numbers.by_id.resize(m.id_bound(), 0);
         (self.numbers.last, self.numbers.glsl, self.numbers.overflowed) = (0, 0, false);
+        if m.has_capability(Capability::LongVectorEXT) {
+            // spirv-val 2026.4 checks a shuffle against the id of a long vector's length, not its value.
+            let lengths = m
+                .globals
+                .iter()
+                .filter(|&&id| m.op(id) == Op::TypeVectorIdEXT)
+                .map(|&id| m.constant_index(m.arg(id, 1)));
+            self.numbers.last =
+                lengths.map(|length| length.unwrap_or(1024).min(u16::MAX.into())).max().unwrap_or(0);
+        }
         self.written.clear();
         self.written.resize(m.id_bound(), false);
         self.names.clear();

@@ -56,6 +56,7 @@ impl Pipeline {
     pub fn optimize(&mut self, m: &mut Module, work: Work, goal: Goal) {
         self.cx.begin(m, work, goal);
         self.dead_code.begin_module();
+        self.handles.begin_module(m);
         self.find_calls(m);
         self.cx.allow_growth_for(self.calls.order.iter().map(|&func| self.calls[func].size as usize).sum());
         if self.cx.does(Work::INLINE) && self.calls.order.len() > 1 {
@@ -127,20 +128,55 @@ impl Pipeline {
 
     /// The steps that expose work for each other. Leaves no dead code.
     fn simplify_fully(&mut self, m: &mut Module, func: Func) {
-        let mut promotes = true;
+        let mut promotes = self.cx.does(Work::PROMOTE_LOCALS | Work::SPLIT_AGGREGATES);
+        // Promotion waits until the walk has seen the indices that unrolling made constant.
+        let mut postponed = false;
         for round in 1..=MAX_ROUNDS {
-            if promotes && self.cx.does(Work::PROMOTE_LOCALS | Work::SPLIT_AGGREGATES) {
-                self.trace.pass("promote locals", m, |m| self.promoter.run(m, &self.cx, func));
+            if promotes {
+                self.pass_before_walk("promote locals", m, func, |this, m| {
+                    this.promoter.run(m, &this.cx, func)
+                });
             }
             let outcome = self.simplify(m, func, Phase::Early);
             self.remove_dead_code(m, func);
             self.tidy(m, func);
             let unrolled = round < MAX_ROUNDS && self.unroll(m, func, false);
-            promotes = !m[func].locals.is_empty() && (outcome.freed_locals || outcome.cut_edges);
-            if !(unrolled || promotes || outcome.cut_edges) {
+            let may_promote =
+                self.cx.does(Work::PROMOTE_LOCALS | Work::SPLIT_AGGREGATES) && !m[func].locals.is_empty();
+            promotes = may_promote && !unrolled && (outcome.freed_locals || outcome.cut_edges || postponed);
+            postponed = unrolled && (postponed || outcome.freed_locals || outcome.cut_edges);
+            // What only the late walk can still use is left to it.
+            let has_loops = || m[func].blocks.iter().any(|&block| m[block].is_loop_header());
+            if !(unrolled
+                || promotes
+                || (outcome.cut_edges && (has_loops() || !self.cx.does(Work::DEAD_CODE))))
+            {
                 break;
             }
         }
+    }
+
+    /// Runs a pass that leaves operands unresolved, which the forward walk does not mind.
+    fn pass_before_walk(
+        &mut self,
+        name: &'static str,
+        m: &mut Module,
+        func: Func,
+        pass: impl FnOnce(&mut Self, &mut Module) -> bool,
+    ) -> bool {
+        let resolves = !self.cx.does(Work::SIMPLIFY);
+        let mut trace = std::mem::take(&mut self.trace);
+        trace.expects_aliases = true;
+        let changed = trace.pass(name, m, |m| {
+            let changed = pass(self, m);
+            if changed && resolves {
+                m.resolve_body(func);
+            }
+            changed
+        });
+        trace.expects_aliases = false;
+        self.trace = trace;
+        changed
     }
 
     /// The steps that finish a function that stays.
@@ -155,6 +191,7 @@ impl Pipeline {
             && self.cx.does(Work::UNSWITCH)
             && self.trace.pass("unswitch", m, |m| unswitch::run(m, &mut self.cx, func));
         if self.unroll(m, func, true) || unswitched {
+            m.resolve_body(func);
             self.simplify_fully(m, func);
         }
         let ends_invocation = self.calls[func].is_entry_only && self.calls[func].calls == 0;
@@ -174,8 +211,14 @@ impl Pipeline {
             self.tidy(m, func);
             self.remove_dead_code(m, func);
         }
-        if self.cx.does(Work::DEAD_CODE) && self.simplify(m, func, Phase::Late).changed {
-            self.remove_dead_code(m, func);
+        for _ in 0..if self.cx.does(Work::DEAD_CODE) { MAX_ROUNDS } else { 0 } {
+            let outcome = self.simplify(m, func, Phase::Late);
+            if outcome.changed {
+                self.remove_dead_code(m, func);
+            }
+            if !outcome.cut_edges {
+                break;
+            }
         }
         self.tidy(m, func);
         self.trace.pass("localize handles", m, |m| self.handles.run(m, func));
@@ -209,6 +252,9 @@ impl Pipeline {
 
     fn unroll(&mut self, m: &mut Module, func: Func, partial: bool) -> bool {
         let is_wanted = m[func].blocks.len() > 1 && self.cx.does(Work::UNROLL);
-        is_wanted && self.trace.pass("unroll", m, |m| self.unroller.run(m, &mut self.cx, func, partial))
+        is_wanted
+            && self.pass_before_walk("unroll", m, func, |this, m| {
+                this.unroller.run(m, &mut this.cx, func, partial)
+            })
     }
 }

@@ -26,6 +26,8 @@ pub struct Trace {
     pub snapshots: Vec<(&'static str, Vec<u32>)>,
     /// The first pass that broke the module, and how.
     pub fault: Option<String>,
+    /// The pass at hand may leave operands unresolved.
+    pub(crate) expects_aliases: bool,
     verifier: Verifier,
 }
 
@@ -65,14 +67,20 @@ impl Trace {
             (total.runs, total.time, total.removed) =
                 (total.runs + 1, total.time + time, total.removed + before - size(m));
         }
+        if !self.checks && !self.keeps_snapshots {
+            return;
+        }
+        // On a copy, so that a watched run gives the same bytes as any other.
+        let mut copy = m.clone();
+        if self.expects_aliases {
+            m.functions().for_each(|func| copy.resolve_body(func));
+        }
         if self.checks {
-            // On a copy, so that a checked run gives the same bytes as any other.
-            self.fault =
-                self.verifier.verify(&mut m.clone()).err().map(|fault| format!("after {name}: {fault}"));
+            self.fault = self.verifier.verify(&mut copy).err().map(|fault| format!("after {name}: {fault}"));
         }
         if self.keeps_snapshots && self.fault.is_none() {
             let words =
-                m.write().ok().filter(|words| self.snapshots.last().is_none_or(|last| last.1 != *words));
+                copy.write().ok().filter(|words| self.snapshots.last().is_none_or(|last| last.1 != *words));
             self.snapshots.extend(words.map(|words| (name, words)));
         }
     }

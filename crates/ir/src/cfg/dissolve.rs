@@ -104,7 +104,11 @@ impl Module {
                 }
                 continue;
             }
-            let selection = if data.is_header() { pred } else { data.at.parent };
+            let selection = match data.at.in_breakable {
+                switch if switch != header => switch,
+                _ if data.is_header() => pred,
+                _ => data.at.parent,
+            };
             exits.deep |= self[selection].at.parent != header
                 || (exits.selection.is_some() && exits.selection != selection);
             exits.selection = selection;
@@ -112,12 +116,13 @@ impl Module {
         exits
     }
 
-    /// Whether what follows a selection can become the end of the one arm that gets there.
+    /// Whether what follows a selection can become the end of the one arm that gets there. For a
+    /// switch, nothing may get there.
     fn can_take_rest(&self, selection: Block) -> bool {
-        let data = &self[selection];
-        let mut arrivals = self[data.merge].preds.iter().filter(|&&pred| self[pred].at.reachable);
-        let plain = arrivals.next().is_none_or(|&pred| pred == selection || self[pred].succs.len() == 1);
-        self.op(self.terminator(selection)) == Op::BranchConditional && plain && arrivals.next().is_none()
+        let mut arrivals = self[self[selection].merge].preds.iter().filter(|&&pred| self[pred].at.reachable);
+        let is_plain =
+            |&pred: &Block| !self.is_switch(selection) && (pred == selection || self[pred].succs.len() == 1);
+        arrivals.next().is_none_or(is_plain) && arrivals.next().is_none()
     }
 
     fn drop_dead_back_edge(&mut self, header: Block) {

@@ -36,6 +36,8 @@ struct Reading<'a> {
     offset: usize,
     location: Location,
     group_decorations: usize,
+    /// The targets of decoration groups.
+    grouped: Vec<Id>,
 }
 
 impl Module {
@@ -75,7 +77,18 @@ impl Reader {
         self.loose.clear();
         self.body.reset();
         let (offset, location) = (HEADER_WORDS, Location::default());
-        Reading { m, words, buffers: self, bound, sparse, offset, location, group_decorations: 0 }.module()
+        Reading {
+            m,
+            words,
+            buffers: self,
+            bound,
+            sparse,
+            offset,
+            location,
+            group_decorations: 0,
+            grouped: Vec::new(),
+        }
+        .module()
     }
 }
 
@@ -112,6 +125,7 @@ impl Reading<'_> {
         {
             return Err(self.invalid("the module is truncated or incomplete: it has no OpEntryPoint"));
         }
+        self.settle_groups();
         let Reader { verifier, loose, .. } = &mut *self.buffers;
         verifier.input(self.m, loose).map_err(|fault| self.locate(fault))
     }

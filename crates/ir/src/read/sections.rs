@@ -1,6 +1,7 @@
 //! Files the instructions outside functions in their sections.
 
-use spirhone_spirv::{Capability, Class, ExtSet, Op};
+use rustc_hash::FxHashSet;
+use spirhone_spirv::{Capability, Class, Decoration, ExtSet, Op};
 
 use super::Reading;
 use crate::notes::FLAG_DECORATIONS;
@@ -106,6 +107,7 @@ impl Reading<'_> {
         for index in 1..self.m[id].arg_count() {
             let target = self.m.arg(id, index);
             self.check_undefined(target)?;
+            self.grouped.push(target);
             for &note in &notes {
                 let copy = self.m.duplicate(note);
                 if let Some(&member) = self.m.lits(id).get(index - 1) {
@@ -117,10 +119,24 @@ impl Reading<'_> {
                     self.m.rewrite(copy, op, &[], &[&[member], self.m.lits(note)].concat());
                 }
                 self.m.attach(target, copy);
-                self.buffers.loose.extend((self.m[copy].arg_count > 0).then_some(copy));
             }
         }
         Ok(())
+    }
+
+    /// A group may repeat a decoration, or put `Constant` on a parameter. A direct one may not.
+    pub(super) fn settle_groups(&mut self) {
+        self.grouped.sort_unstable();
+        self.grouped.dedup();
+        for &target in &self.grouped {
+            let mut seen = FxHashSet::default();
+            self.m.retain_notes(target, |m, note| seen.insert((m.op(note), m.operands(note).to_vec())));
+            if self.m.op(target) == Op::FunctionParameter {
+                self.m.undecorate(target, Decoration::Constant);
+            }
+        }
+        let notes = self.grouped.iter().flat_map(|&target| self.m.notes(target));
+        self.buffers.loose.extend(notes.filter(|&note| self.m[note].arg_count > 0));
     }
 
     fn global(&mut self, id: Id) -> Result<(), Error> {

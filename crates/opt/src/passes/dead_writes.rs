@@ -12,10 +12,12 @@ use spirhone_spirv::Op;
 use crate::Context;
 use crate::analysis::{Kind, Memory, Place, Relation, Spaces, Touch};
 
-const MAX_PLACES: usize = 64;
+const MAX_PLACES: usize = 32;
 /// An aggregate with more members is not tracked through them.
 const MAX_MEMBERS: u32 = 16;
 const MAX_ROUNDS: usize = 4;
+/// Places that are carried over a branch, where each is compared with all of the other side's.
+const MAX_PLACES_AT_BRANCH: usize = 8;
 
 #[derive(Clone, Copy)]
 enum Event {
@@ -40,6 +42,8 @@ pub struct DeadWrites {
     blocks: Vec<(usize, Option<Dead>)>,
     /// Stores by root.
     stores: Table<Id, u32>,
+    /// Some store's pointer is of unknown origin.
+    has_stray_stores: bool,
     bits: Table<Id, u64>,
     /// The bits of the variables in the `Function` and `Private` spaces.
     bits_of_space: [u64; 2],
@@ -91,6 +95,10 @@ impl Dead {
     }
 
     fn meet(&mut self, m: &Module, memory: &mut Memory, other: &Self, bits: &Table<Id, u64>) {
+        if self.places.is_empty() && other.places.is_empty() {
+            self.variables &= other.variables;
+            return;
+        }
         let mut in_both = |a: &Self, b: &Self| -> SmallVec<[Place; 4]> {
             let is_dead =
                 |place: &Place| b.variables & bits.get(place.root) != 0 || b.covers(m, memory, *place, 0);
@@ -149,6 +157,7 @@ impl DeadWrites {
         self.stores.clear();
         self.bits.clear();
         self.bits_of_space = [0; 2];
+        self.has_stray_stores = false;
         let (mut any, mut changed) = (false, false);
         let mut cursor = m.body_cursor(func);
         while let Some(id) = cursor.next(m) {
@@ -169,6 +178,7 @@ impl DeadWrites {
                 continue;
             }
             *self.stores.entry(place.root) += 1;
+            self.has_stray_stores |= !place.is(Kind::VARIABLE);
             let ends =
                 place.spaces == Spaces::FUNCTION || (place.spaces == Spaces::PRIVATE && ends_invocation);
             let used = self.bits_of_space[0] | self.bits_of_space[1];
@@ -188,12 +198,16 @@ impl DeadWrites {
             self.blocks.push((self.events.len(), None));
             for id in m.insts(block) {
                 let access = m.effects(id).access;
-                if access == Access::None {
+                if access == Access::Load {
+                    let place = cx.memory.accessed(m, id, 0);
+                    self.events.extend(self.may_be_written(place).then_some(Event::Read(place)));
+                }
+                if matches!(access, Access::None | Access::Load) {
                     continue;
                 }
                 for touch in cx.memory.touches(m, id) {
                     match touch {
-                        Touch::Read(place) if !place.is(Kind::CONSTANT) => {
+                        Touch::Read(place) if self.may_be_written(place) => {
                             self.events.push(Event::Read(place))
                         }
                         Touch::ReadAll(spaces) => self.events.push(Event::ReadAll(spaces)),
@@ -210,6 +224,11 @@ impl DeadWrites {
                 }
             }
         }
+    }
+
+    fn may_be_written(&self, place: Place) -> bool {
+        !place.spaces.is_empty()
+            && (!place.is_unaliased() || self.stores.get(place.root) > 0 || self.has_stray_stores)
     }
 
     /// One backward round. Returns whether each loop's assumption about its header held.
@@ -250,6 +269,7 @@ impl DeadWrites {
                 }
             }
             end = self.blocks[index].0;
+            dead.places.drain(..dead.places.len().saturating_sub(MAX_PLACES_AT_BRANCH));
             if m.starts_cycle(block) {
                 // In another iteration, an index that the loop computes names another place.
                 dead.places.retain(|place| {

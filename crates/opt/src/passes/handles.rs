@@ -11,11 +11,16 @@ use spirhone_spirv::Op;
 pub struct Handles {
     /// The latest copy of each handle.
     copies: Table<Id, Id>,
+    /// The module has a type of handle.
+    any: bool,
 }
 
 impl Handles {
+    pub fn begin_module(&mut self, m: &Module) {
+        self.any = m.globals.iter().any(|&id| matches!(m.op(id), Op::TypeImage | Op::TypeSampler));
+    }
     pub fn run(&mut self, m: &mut Module, func: Func) {
-        if m[func].blocks.len() < 2 {
+        if m[func].blocks.len() < 2 || !self.any {
             return;
         }
         self.copies.clear();

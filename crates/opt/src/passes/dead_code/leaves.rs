@@ -4,7 +4,7 @@ use spirhone_ir::{Flags, Id, Module, Props, Table, Traits};
 use spirhone_spirv::Op;
 
 /// One bit for each leaf of a value, in order. An undivided value is one leaf.
-pub type Mask = u64;
+pub type Mask = u32;
 pub const ALL: Mask = Mask::MAX;
 
 /// No undefined value may have such a type, so none of its parts may die alone.
@@ -19,6 +19,12 @@ pub struct Leaves {
 #[inline]
 fn low_bits(count: u32) -> Mask {
     ALL >> (Mask::BITS - count)
+}
+
+/// All of a value's leaves are written as [`ALL`], which has a shorter way through the pass.
+#[inline]
+fn widen(mask: Mask, count: u32) -> Mask {
+    if mask == low_bits(count) { ALL } else { mask }
 }
 
 impl Leaves {
@@ -72,6 +78,12 @@ impl Leaves {
         Some((first, count))
     }
 
+    /// False where [`Self::demands`] would ask for all of each operand, as it does for most.
+    #[inline]
+    pub fn may_narrow(op: Op, mask: Mask) -> bool {
+        mask != ALL || matches!(op, Op::CompositeExtract | Op::CompositeInsert | Op::VectorShuffle)
+    }
+
     /// Reports which leaves of each operand the leaves `mask` of `id` need.
     #[inline]
     pub fn demands(&mut self, m: &Module, id: Id, mask: Mask, mut demand: impl FnMut(Id, Mask)) {
@@ -85,7 +97,7 @@ impl Leaves {
             Op::CompositeInsert => {
                 if let Some((first, count)) = self.span(m, ty, m.lits(id)) {
                     let (own, all) = (low_bits(count) << first, self.all_of(m, ty));
-                    demand(args[0], (mask & own) >> first);
+                    demand(args[0], widen((mask & own) >> first, count));
                     return demand(args[1], mask & all & !own);
                 }
             }
@@ -93,7 +105,7 @@ impl Leaves {
                 let mut rest = mask;
                 for &part in args {
                     let count = self.count(m, m.ty(part));
-                    demand(part, rest & low_bits(count));
+                    demand(part, widen(rest & low_bits(count), count));
                     rest = rest.checked_shr(count).unwrap_or(0);
                 }
                 return;

@@ -13,13 +13,30 @@ use spirhone_spirv::{MemoryAccess, Op};
 use self::leaves::{ALL, Leaves, Mask};
 use crate::{Context, Work, debug};
 
-#[derive(Clone, Copy, Default)]
-struct Liveness {
-    mask: Mask,
-    /// The backward sweep has gone past it, so more demand must be queued.
-    passed: bool,
-    /// For a local, the last store that waits for it; for such a store, the one before.
-    waiting: Id,
+/// The live leaves of each value, and the values whose operands have yet to hear of more.
+#[derive(Default)]
+struct Demand {
+    masks: Table<Id, Mask>,
+    pending: Vec<Id>,
+    /// The backward sweep has passed the blocks from this index on, so their values are queued.
+    passed: u32,
+}
+
+impl Demand {
+    #[inline]
+    fn raise(&mut self, m: &Module, value: Id, mask: Mask) {
+        let inst = &m[value];
+        if inst.block.is_none() {
+            return;
+        }
+        let known = self.masks.entry(value);
+        if mask & !*known != 0 {
+            *known |= mask;
+            if inst.op == Op::Variable || m[inst.block].at.index >= self.passed {
+                self.pending.push(value);
+            }
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -30,9 +47,11 @@ pub struct Outcome {
 
 #[derive(Default)]
 pub struct DeadCode {
-    values: Table<Id, Liveness>,
+    demand: Demand,
+    /// For an unread local, the last store to it; for such a store, the one before. For a label, a
+    /// live phi of its block.
+    waiting: Table<Id, Id>,
     constructs: Table<Block, bool>,
-    pending: Vec<Id>,
     pending_constructs: Vec<Block>,
     leaves: Leaves,
     by_component: bool,
@@ -45,7 +64,8 @@ impl DeadCode {
 
     /// Also counts the uses of the values that stay.
     pub fn run(&mut self, m: &mut Module, cx: &mut Context, func: Func) -> Outcome {
-        self.values.clear();
+        self.demand.masks.clear();
+        self.waiting.clear();
         self.constructs.clear();
         self.by_component = cx.does(Work::DEAD_COMPONENTS);
         cx.memory.begin_pass();
@@ -55,24 +75,33 @@ impl DeadCode {
 
     fn mark(&mut self, m: &Module, cx: &mut Context, func: Func) {
         let keeps_branches = !m.is_structured() || m[func].irregular || !cx.does(Work::FOLD_BRANCHES);
-        for &local in &m[func].locals {
-            self.values.entry(local).passed = true;
-        }
         for &block in m[func].blocks.iter().rev() {
             let data = &m[block];
+            self.demand.passed = data.at.index + 1;
             let never_ends = data.is_loop_header() && !m[data.merge()].at.reachable;
-            let mut id = m.terminator(block);
             if data.at.reachable && (keeps_branches || never_ends || data.succs().is_empty()) {
                 self.keep_edges_of(m, block);
             }
-            while id.is_some() {
-                let state = self.values.entry(id);
-                state.passed = true;
-                if state.mask != 0 || self.is_root(m, cx, id) {
-                    self.propagate(m, id);
-                    self.drain(m);
+            let (mut id, mut any_live) = (m.terminator(block), false);
+            while id.is_some() && m.op(id) != Op::Phi {
+                let mask = self.demand.masks.get(id);
+                if mask != 0 {
+                    self.pass_to_operands(m, id, mask);
+                    any_live = true;
+                } else if self.is_root(m, cx, id) {
+                    self.demand.masks.set(id, ALL);
+                    self.pass_to_operands(m, id, ALL);
+                    any_live = true;
                 }
                 id = m[id].prev();
+            }
+            if any_live {
+                self.keep_construct(region(m, block));
+            }
+            // A phi's operands may come later, and all that it brings to life goes by the queue.
+            self.demand.passed -= 1;
+            for phi in m.phis(block) {
+                self.demand.pending.extend((self.demand.masks.get(phi) != 0).then_some(phi));
             }
             self.drain(m);
         }
@@ -84,29 +113,21 @@ impl DeadCode {
         if effects.has(Props::PURE) || effects.has(Props::TERMINATOR) || m[id].is_debug_record() {
             return false;
         }
-        if let Some(local) = written_local(m, id).filter(|&local| self.values.get(local).mask == 0) {
-            self.values.entry(id).waiting = std::mem::replace(&mut self.values.entry(local).waiting, id);
+        if let Some(local) = written_local(m, id).filter(|&local| self.demand.masks.get(local) == 0) {
+            let earlier = std::mem::replace(self.waiting.entry(local), id);
+            self.waiting.set(id, earlier);
             return false;
         }
-        let is_root = !cx.memory.is_removable(m, id);
-        self.values.entry(id).mask = if is_root { ALL } else { 0 };
-        is_root
+        !cx.memory.is_removable(m, id)
     }
 
-    #[inline]
-    fn demand(&mut self, m: &Module, value: Id, mask: Mask) {
-        raise(m, &mut self.values, &mut self.pending, value, mask);
-    }
-
-    #[inline]
     fn drain(&mut self, m: &Module) {
-        while !self.pending.is_empty() || !self.pending_constructs.is_empty() {
-            if let Some(id) = self.pending.pop() {
-                self.propagate(m, id);
+        loop {
+            while let Some(id) = self.demand.pending.pop() {
+                self.revisit(m, id);
             }
-            if let Some(header) = self.pending_constructs.pop() {
-                self.keep_exits(m, header);
-            }
+            let Some(header) = self.pending_constructs.pop() else { return };
+            self.keep_exits(m, header);
         }
     }
 
@@ -118,7 +139,7 @@ impl DeadCode {
     }
 
     fn keep_edges_of(&mut self, m: &Module, block: Block) {
-        self.demand(m, m.terminator(block), ALL);
+        self.demand.raise(m, m.terminator(block), ALL);
         self.keep_construct(if m[block].is_header() && m.is_structured() {
             block
         } else {
@@ -130,7 +151,7 @@ impl DeadCode {
     fn keep_exits(&mut self, m: &Module, header: Block) {
         let data = &m[header];
         self.keep_construct(data.at.parent);
-        self.demand(m, m.terminator(header), ALL);
+        self.demand.raise(m, m.terminator(header), ALL);
         let back_edge = data.is_loop_header().then(|| m.back_edge_block(header));
         let continues =
             if data.continue_target() == header { &[][..] } else { m[data.continue_target()].preds() };
@@ -139,36 +160,37 @@ impl DeadCode {
         }
     }
 
-    #[inline]
-    fn propagate(&mut self, m: &Module, id: Id) {
-        let (block, mask) = (m[id].block, self.values.get(id).mask);
-        if m[block].at.in_loop == block {
-            self.keep_construct(block);
-        } else {
-            self.keep_construct(m[block].at.parent);
-        }
+    fn revisit(&mut self, m: &Module, id: Id) {
+        let block = m[id].block;
+        self.keep_construct(region(m, block));
         match m.op(id) {
-            Op::Phi => m[block].preds().iter().for_each(|&pred| self.keep_edges_of(m, pred)),
+            Op::Phi if std::mem::replace(self.waiting.entry(m[block].label), id).is_none() => {
+                m[block].preds().iter().for_each(|&pred| self.keep_edges_of(m, pred));
+            }
             Op::Variable => {
-                let mut store = std::mem::take(&mut self.values.entry(id).waiting);
+                let mut store = std::mem::take(self.waiting.entry(id));
                 while store.is_some() {
-                    self.demand(m, store, ALL);
-                    store = self.values.get(store).waiting;
+                    self.demand.raise(m, store, ALL);
+                    store = self.waiting.get(store);
                 }
             }
             _ => {}
         }
-        if self.by_component {
-            let Self { leaves, values, pending, .. } = self;
-            leaves.demands(m, id, mask, |value, mask| raise(m, values, pending, value, mask));
+        self.pass_to_operands(m, id, self.demand.masks.get(id));
+    }
+
+    #[inline(always)]
+    fn pass_to_operands(&mut self, m: &Module, id: Id, mask: Mask) {
+        if self.by_component && Leaves::may_narrow(m.op(id), mask) {
+            self.leaves.demands(m, id, mask, |value, mask| self.demand.raise(m, value, mask));
         } else {
-            m.args(id).iter().for_each(|&arg| self.demand(m, arg, ALL));
+            m.args(id).iter().for_each(|&arg| self.demand.raise(m, arg, ALL));
         }
     }
 
     #[inline]
     fn is_live(&self, m: &Module, value: Id) -> bool {
-        m[value].block.is_none() || self.values.get(value).mask != 0 || m.op(value) == Op::FunctionParameter
+        self.demand.masks.get(value) != 0 || m.op(value) == Op::FunctionParameter
     }
 
     fn sweep(&mut self, m: &mut Module, cx: &mut Context, func: Func) -> Outcome {
@@ -179,7 +201,7 @@ impl DeadCode {
         while let Some(&block) = m[func].blocks.get(position) {
             let mut cursor = m.cursor(block);
             while let Some(id) = cursor.next(m) {
-                let mask = self.values.get(id).mask;
+                let mask = self.demand.masks.get(id);
                 if m[id].is_debug_record() {
                     self.update_record(m, id);
                 } else if mask == 0 && m[id].next().is_some() {
@@ -187,9 +209,12 @@ impl DeadCode {
                     outcome.changed = true;
                 } else if let Some(value) = self.leaves.bypass(m, id, mask).filter(|_| self.by_component) {
                     m.replace(id, value);
-                    self.values.entry(id).mask = 0;
+                    self.demand.masks.set(id, 0);
                     (bypassed, outcome.changed) = (true, true);
                 } else if mask != 0 {
+                    if bypassed {
+                        m.resolve_args(id);
+                    }
                     outcome.changed |= self.count_uses(m, cx, id);
                 }
             }
@@ -202,7 +227,7 @@ impl DeadCode {
         }
         let mut locals = std::mem::take(&mut m[func].locals);
         outcome.changed |= locals
-            .extract_if(.., |local| self.values.get(*local).mask == 0)
+            .extract_if(.., |local| self.demand.masks.get(*local) == 0)
             .map(|local| m.discard(local))
             .count()
             > 0;
@@ -219,19 +244,22 @@ impl DeadCode {
     /// An operand of which no leaf is needed becomes undefined. Returns whether one did.
     #[inline]
     fn count_uses(&mut self, m: &mut Module, cx: &mut Context, id: Id) -> bool {
-        let mut changed = false;
-        m.resolve_args(id);
-        for index in 0..m[id].arg_count() {
+        let mut has_dead = false;
+        let (args, shuffles) = (m.args(id), m.op(id) == Op::VectorShuffle);
+        // A shuffle that names one vector twice is one use of it.
+        let distinct = if shuffles && args[0] == args[1] { &args[..1] } else { args };
+        for &arg in distinct.iter().filter(|&&arg| m[arg].block.is_some()) {
+            *cx.uses.entry(arg) += 1;
+            has_dead |= !self.is_live(m, arg);
+        }
+        for index in 0..if has_dead { m[id].arg_count() } else { 0 } {
             let arg = m.arg(id, index);
-            if !self.is_live(m, arg) {
+            if m[arg].block.is_some() && !self.is_live(m, arg) {
                 let undef = m.undef(m.ty(arg));
                 m.set_arg(id, index, undef);
-                changed = true;
-            } else if index == 0 || m.op(id) != Op::VectorShuffle || m.arg(id, 0) != arg {
-                *cx.uses.entry(arg) += 1;
             }
         }
-        changed
+        has_dead
     }
 
     /// A debugger is told that a value is gone, or it would go on showing the one before.
@@ -242,7 +270,7 @@ impl DeadCode {
             if m[arg].block.is_none()
                 || m.op(arg) == Op::FunctionParameter
                 || m[arg].is_debug_record()
-                || self.values.get(arg).mask & whole == whole
+                || self.demand.masks.get(arg) & whole == whole
             {
                 continue;
             }
@@ -257,18 +285,10 @@ impl DeadCode {
     }
 }
 
+/// The header of the construct that a block's instructions belong to.
 #[inline]
-fn raise(m: &Module, values: &mut Table<Id, Liveness>, pending: &mut Vec<Id>, value: Id, mask: Mask) {
-    if m[value].block.is_none() {
-        return;
-    }
-    let state = values.entry(value);
-    if mask & !state.mask != 0 {
-        state.mask |= mask;
-        if state.passed {
-            pending.push(value);
-        }
-    }
+fn region(m: &Module, block: Block) -> Block {
+    if m[block].at.in_loop == block { block } else { m[block].at.parent }
 }
 
 /// The local that a plain store writes.

@@ -14,6 +14,9 @@ use crate::{Context, Goal};
 const MAX_MARKED_TRIPS: u32 = 4096;
 const MAX_TRIPS: u32 = 32;
 
+/// Levels of a nest that are unrolled between two simplifications.
+const MAX_LEVELS: usize = 4;
+
 /// Instructions that unrolling may add unasked, and where it frees a local array from memory.
 const FREE_GROWTH: usize = 12;
 const ARRAY_GROWTH: usize = 200;
@@ -38,11 +41,31 @@ struct Body {
 
 impl Unroller {
     /// Unrolls the loops that are worth it, from the inside out. `partial` also takes those that
-    /// stay loops, which is done once, last.
+    /// stay loops, which is done once, last. Leaves operands unresolved.
     pub fn run(&mut self, m: &mut Module, cx: &mut Context, func: Func, partial: bool) -> bool {
+        let (start, blocks) = (m.id_bound(), m[func].blocks.len());
+        let mut changed = false;
+        for _ in 0..MAX_LEVELS {
+            let Some(outer_loops_wait) = self.unroll_level(m, cx, func, partial) else { break };
+            changed = true;
+            // Much new code is simplified before it is copied again.
+            if !outer_loops_wait || partial || m.id_bound() - start > 8 * blocks {
+                break;
+            }
+            m.resolve_body(func);
+        }
+        changed
+    }
+
+    /// Unrolls loops that do not contain each other, if any. Returns whether some are in loops.
+    fn unroll_level(&mut self, m: &mut Module, cx: &mut Context, func: Func, partial: bool) -> Option<bool> {
         self.waiting.clear();
         let mut plans: Vec<(Block, Unrolling)> = Vec::new();
         for header in super::headers(m, func).into_iter().rev() {
+            // Every loop has been judged for full unrolling by the time of the partial run.
+            if partial && !has_factor(m, cx, header) && cx.remarks.is_none() {
+                continue;
+            }
             if !self.waiting.get(header) {
                 match self.plan(m, cx, func, header, partial) {
                     Ok(plan) => plans.push((header, plan)),
@@ -61,23 +84,31 @@ impl Unroller {
                 outer = m.outer_loop(outer);
             }
         }
-        if plans.is_empty() {
-            return false;
+        let outer_loops_wait = plans.iter().any(|plan| m.outer_loop(plan.0).is_some());
+        // With one exit, the last copy dominates what follows just as the loop did.
+        let keeps_its_exit = |&(header, plan): &(Block, Unrolling)| {
+            let merge = &m[m[header].merge()];
+            let Unrolling::Full { test, .. } = plan else { return false };
+            merge.preds() == [test.block] && !merge.is_loop_header()
+        };
+        let (mut ready, open): (Vec<_>, Vec<_>) = plans.into_iter().partition(keeps_its_exit);
+        if !open.is_empty() {
+            let mut closed: Vec<Block> = open.iter().map(|plan| plan.0).collect();
+            m.close_loops(func, &mut closed);
+            closed.sort_unstable();
+            ready.extend(open.into_iter().filter(|plan| closed.binary_search(&plan.0).is_ok()));
         }
-        let mut closed: Vec<Block> = plans.iter().map(|plan| plan.0).collect();
-        m.close_loops(func, &mut closed);
-        closed.sort_unstable();
-        let order = m[func].blocks.clone();
-        let ranges: Vec<_> = plans.iter().map(|plan| m.construct_range(plan.0)).collect();
-        for (&(header, plan), range) in plans.iter().zip(ranges) {
-            if closed.binary_search(&header).is_ok() {
-                m.unroll(&order[range], plan, &mut cx.cloner);
-            }
+        if ready.is_empty() {
+            return None;
+        }
+        let loops: Vec<Vec<Block>> =
+            ready.iter().map(|plan| super::blocks(m, func, plan.0).to_vec()).collect();
+        for (&(_, plan), blocks) in ready.iter().zip(&loops) {
+            m.unroll(blocks, plan, &mut cx.cloner);
         }
         m.commit(func);
-        m.resolve_body(func);
         m.tidy(func);
-        !closed.is_empty()
+        Some(outer_loops_wait)
     }
 
     fn plan(
@@ -96,15 +127,16 @@ impl Unroller {
             return Err("it continues from inside a switch");
         }
         let marked = control.contains(LoopControl::Unroll) || cx.goal == Goal::Legality;
+        let factor = partial_count(m, header).unwrap_or(cx.settings.partial_unroll);
+        let wants_partial = partial && has_factor(m, cx, header);
+
         let trips = self.trip_count(
             m,
             cx,
             func,
             header,
-            if marked || partial { MAX_MARKED_TRIPS } else { MAX_TRIPS },
+            if marked || wants_partial { MAX_MARKED_TRIPS } else { MAX_TRIPS },
         );
-        let factor = partial_count(m, header).unwrap_or(cx.settings.partial_unroll);
-        let wants_partial = partial && factor > 1 && cx.goal == Goal::Speed;
         if trips.is_none() && !wants_partial {
             return Err("its trip count is not a known, small constant");
         }
@@ -122,7 +154,7 @@ impl Unroller {
                 _ if body.indexes_local => ARRAY_GROWTH,
                 _ => FREE_GROWTH,
             };
-            if repeats > 0 && (copies * body.remaining).saturating_sub(body.size) > allowed {
+            if partial || (repeats > 0 && (copies * body.remaining).saturating_sub(body.size) > allowed) {
                 return Err("the code would grow too much");
             }
             let fits = (repeats as usize + 1) * m[m[header].merge()].preds().len() < limits::PREDECESSORS;
@@ -183,6 +215,10 @@ impl Unroller {
         }
         body
     }
+}
+
+fn has_factor(m: &Module, cx: &Context, header: Block) -> bool {
+    cx.goal == Goal::Speed && partial_count(m, header).unwrap_or(cx.settings.partial_unroll) > 1
 }
 
 /// The factor of a `PartialCount` control. Parameters follow the mask in the order of their bits.

@@ -1,6 +1,6 @@
 //! What a branch tells the blocks that only it leads to.
 
-use spirhone_ir::{Block, Id, Table};
+use spirhone_ir::{Block, Flags, Id, Table};
 use spirhone_spirv::Op;
 
 use super::Builder;
@@ -47,6 +47,7 @@ impl Builder<'_> {
         let constant = m.splat(m.ty(value), bits);
         self.state.facts.known.set(value, (block, constant));
         self.state.facts.any = true;
+        m[value].flags |= Flags::NOTED;
         match (m.op(value), bits, m.args(value)) {
             (Op::LogicalNot, _, &[operand]) => self.learn(block, operand, 1 - bits, depth + 1),
             (Op::LogicalAnd, 1, &[left, right]) | (Op::LogicalOr, 0, &[left, right]) => {
@@ -69,9 +70,8 @@ impl Builder<'_> {
     }
 
     /// Replaces the operands that are known here. Those of a phi are read in other blocks.
-    #[inline]
     pub(super) fn apply_facts(&mut self, id: Id) {
-        if !self.state.facts.any || self.m.op(id) == Op::Phi {
+        if self.m.op(id) == Op::Phi {
             return;
         }
         for index in 0..self.m[id].arg_count() {

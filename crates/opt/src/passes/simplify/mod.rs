@@ -11,7 +11,9 @@ mod forward;
 mod rules;
 
 use hashbrown::HashTable;
-use spirhone_ir::{Access, Block, Func, Id, Module, Props, Table, hash_operation, recycle, spread_hash};
+use spirhone_ir::{
+    Access, Block, Flags, Func, Id, Module, Props, Table, hash_operation, recycle, spread_hash,
+};
 use spirhone_spirv::Op;
 
 use self::builder::Builder;
@@ -176,10 +178,10 @@ impl Builder<'_> {
 
     #[inline]
     fn visit(&mut self, id: Id) {
-        let is_chain = self.m.op(id) == Op::AccessChain;
-        let was_dynamic = is_chain && self.has_dynamic_index(id);
-        self.m.resolve_args(id);
-        self.apply_facts(id);
+        let was_dynamic = self.m.op(id) == Op::AccessChain && self.has_dynamic_index(id);
+        if self.m.resolve_args(id).contains(Flags::NOTED) {
+            self.apply_facts(id);
+        }
         self.state.outcome.freed_locals |= was_dynamic && !self.has_dynamic_index(id);
         let effects = self.m.effects(id);
         let value = match effects.access {

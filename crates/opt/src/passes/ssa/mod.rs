@@ -85,6 +85,7 @@ pub struct Promoter {
 }
 
 impl Promoter {
+    /// Leaves operands unresolved.
     pub fn run(&mut self, m: &mut Module, cx: &Context, func: Func) -> bool {
         if m[func].locals.is_empty() {
             return false;
@@ -92,11 +93,7 @@ impl Promoter {
         let expanded = self.collect(m, func);
         self.decide(m, cx);
         self.place_phis(m, cx, func);
-        let changed = self.rename(m, func) | self.share_constant_tables(m, cx, func) | expanded;
-        if changed {
-            m.resolve_body(func);
-        }
-        changed
+        self.rename(m, func) | self.share_constant_tables(m, cx, func) | expanded
     }
 
     fn node(&self, node: NodeId) -> &Node {

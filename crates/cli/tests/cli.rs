@@ -216,3 +216,44 @@ fn stats_counts_the_instructions_in_blocks() {
     assert_eq!(json["total"]["functions"], 4);
     assert!(folder.prints("stats .").ends_with("total\n"));
 }
+
+const SQUARE: &str = include_str!("../../../tests/cases/store-read-only-by-copy-memory.spvasm");
+
+#[test]
+fn run_prints_what_a_shader_writes() {
+    let folder = Folder::new();
+    folder.write("square.spvasm", SQUARE);
+    folder.write("in.json", "\u{feff}{\r\n\"buffers\": {\"0:0\": [[9]]}\r\n}\r\n");
+    let printed = folder.prints("run square.spvasm --inputs in.json");
+    assert_eq!(printed, "0:1.0 = [81]\n7 instructions executed, 1 scalar arithmetic operations\n");
+    for (inputs, cause) in [
+        (r#"{"buffer": {}}"#, "buffer: unknown key"),
+        (r#"{"buffers": {"x": [1]}}"#, "buffers: x: the entry point uses no such buffer"),
+        (r#"{"buffers": {"0:0": [[0.5]]}}"#, "0.5 is not a value of type i32"),
+        ("{", "line 1"),
+    ] {
+        folder.write("bad.json", inputs);
+        folder.fails("run square.spvasm --inputs bad.json", &["bad.json", cause]);
+    }
+}
+
+#[test]
+fn verify_has_three_verdicts() {
+    let folder = Folder::new();
+    folder.run("-O --verify a.spv -o b.spv", &[]).success().stderr("");
+    assert!(folder.prints("verify a.spv b.spv").starts_with("same ("));
+
+    folder.write("wrong.spvasm", EXAMPLE.replacen("OpFAdd", "OpFSub", 1));
+    folder.run("verify a.spv wrong.spvasm --save-inputs in.json", &[]).code(1);
+    let outputs = |module: &str| {
+        let printed = folder.prints(&format!("run {module} --inputs in.json"));
+        printed.lines().filter(|line| line.contains(" = ")).collect::<String>()
+    };
+    assert_eq!(outputs("a.spv"), outputs("b.spv"));
+    assert_ne!(outputs("a.spv"), outputs("wrong.spvasm"));
+
+    folder.write("idle.spvasm", SQUARE.replace("OpCopyMemory %r0 %local", ""));
+    folder.run("verify idle.spvasm idle.spvasm", &[]).code(2);
+    assert_says(folder.run("verify a.spv missing.spv", &[]).code(2), &["missing.spv"]);
+    assert_says(folder.run("-O --verify idle.spvasm -o c.spv", &[]).success(), &["nothing was written"]);
+}

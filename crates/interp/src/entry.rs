@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use spirhone_ir::{Id, Module, Scalar};
-use spirhone_spirv::{Decoration, Op};
+use spirhone_spirv::{BuiltIn, Decoration, ExecutionMode, Op};
 
 use crate::Error;
 
@@ -41,6 +41,8 @@ pub(crate) struct SpecConstant {
     pub default: u64,
     /// What an application would set, where the default cannot be meant.
     pub likely: Option<u64>,
+    /// It is the width of the workgroup, with the placeholder default of 1.
+    pub is_width: bool,
 }
 
 /// The bits of a scalar constant, or the default of a specialization constant, not yet masked.
@@ -67,6 +69,7 @@ pub(crate) fn spec_constants(m: &Module) -> BTreeMap<u32, SpecConstant> {
                 scalar,
                 default,
                 likely: None,
+                is_width: false,
             });
             constant.names.extend(m.name(id));
             // A workgroup size defaults to 1, whatever the constant that stands for it says.
@@ -85,6 +88,19 @@ pub(crate) fn spec_constants(m: &Module) -> BTreeMap<u32, SpecConstant> {
                     .and_modify(|side| side.likely = (side.default < 8).then_some(16).or(side.likely));
             }
         }
+    }
+    let by_mode = m.modes(ExecutionMode::LocalSizeId).map(|mode| m.args(mode).get(1));
+    let by_built_in = m
+        .globals
+        .iter()
+        .filter(|&&id| m.built_in(id) == Some(BuiltIn::WorkgroupSize))
+        .map(|&id| m.args(id).first());
+    for spec_id in by_mode
+        .chain(by_built_in)
+        .flatten()
+        .filter_map(|&width| m.decoration_value(width, Decoration::SpecId))
+    {
+        constants.entry(spec_id).and_modify(|width| width.is_width = width.default == 1);
     }
     constants
 }

@@ -1,6 +1,6 @@
 //! Constants, global variables and execution modes.
 
-use spirhone_ir::{Flags, Id, Key, Module, Traits};
+use spirhone_ir::{Flags, Id, Key, Module, Scalar, Traits};
 use spirhone_spirv::{
     BuiltIn, Capability, Class, Decoration, ExecutionMode, ExecutionModel, Op, StorageClass,
 };
@@ -13,6 +13,10 @@ use crate::layout::{LOGICAL_STRIDE, Layout, Parts};
 use crate::place::{Binding, Resource};
 use crate::program::pointer::{self, FIRST_SPACE, REGISTER_SPACE, TEXEL_SPACE};
 use crate::program::{Interface, Register, Space, SpaceKind, Step, UNDEFINED, ZERO};
+
+/// Descriptor sets that stand for what has no binding.
+const HEAP_SET: u32 = 254;
+const PLAIN_UNIFORM_SET: u32 = 255;
 
 const MAX_SPACE_BYTES: u64 = 1 << 24;
 
@@ -137,9 +141,7 @@ impl Lowerer<'_> {
     pub(super) fn variable(&mut self, id: Id) -> Result<()> {
         use {ExecutionModel as M, StorageClass as S};
         let (m, model) = (self.m, self.program.model);
-        let (class, ty) = variable_type(m, id).ok_or_else(|| {
-            Error::Unsupported("a descriptor heap, or another variable with no type".to_owned())
-        })?;
+        let Some((class, ty)) = variable_type(m, id) else { return self.heap(id) };
         let layout = self.stored_layout(ty, class)?;
         let is_mesh = matches!(model, M::MeshEXT | M::MeshNV);
         let (input, output) = match class {
@@ -196,6 +198,53 @@ impl Lowerer<'_> {
         }
     }
 
+    /// A descriptor heap is an array of descriptors of whatever type it is indexed as.
+    fn heap(&mut self, id: Id) -> Result<()> {
+        let built_in =
+            self.m.built_in(id).ok_or_else(|| Error::Unsupported("a variable with no type".to_owned()))?;
+        let pointer = self.add_space(Space {
+            name: format!("{built_in:?}"),
+            layout: Layout::new(Parts::Struct(Vec::new())),
+            resource: Some(Resource::Buffer(Binding { set: HEAP_SET, binding: built_in.0 }, 0)),
+            descriptors: None,
+            kind: SpaceKind::Handle,
+            restrict: false,
+            volatile: Vec::new(),
+        });
+        let register = self.constant(pointer?);
+        self.define(id, vec![register]);
+        Ok(())
+    }
+
+    /// The buffer behind a descriptor in a heap. An untyped one has the type that it is first indexed as.
+    pub(super) fn heap_buffer(&mut self, operation: Operation) -> Result<Register> {
+        let (m, id) = (self.m, operation.id);
+        let later = std::iter::successors(m[id].next().get(), |&user| m[user].next().get());
+        let indexes = |&user: &Id| {
+            matches!(m.op(user), Op::UntypedAccessChainKHR | Op::UntypedArrayLengthKHR)
+                && m.arg(user, 1) == id
+        };
+        let ty = m.pointee(operation.ty).or_else(|| Some(m.arg(later.take(256).find(indexes)?, 0)));
+        let space = self.space(id, self.class(id)?, ty.ok_or_else(|| operation.ill_typed())?)?;
+        self.program.spaces.last_mut().into_iter().for_each(|space| space.descriptors = None);
+        let element_bits = self.constant((pointer::MAX_ELEMENTS - 1) * pointer::ELEMENT_STRIDE);
+        let descriptor =
+            [self.scalar(operation.arg(0)?)?, element_bits].map(|register| (register, Scalar::I64));
+        let element =
+            self.lane(Op::BitwiseAnd, Scalar::I64, &descriptor).ok_or_else(|| operation.ill_typed())?;
+        Ok(self.offset(element, space))
+    }
+
+    fn add_space(&mut self, space: Space) -> Result<u64> {
+        let index = FIRST_SPACE + self.program.spaces.len() as u64;
+        self.program.spaces.push(space);
+        if index < TEXEL_SPACE {
+            Ok(pointer::new(index, 0))
+        } else {
+            Err(Error::TooLarge("the number of variables"))
+        }
+    }
+
     fn name(&self, id: Id, ty: Id) -> String {
         let m = self.m;
         let named = [m.name(id), m.name(ty), m.built_in(id).map(|built_in| format!("{built_in:?}"))];
@@ -203,7 +252,7 @@ impl Lowerer<'_> {
             match (m.decoration_value(id, Decoration::Location), m.has_decoration(id, Decoration::Binding)) {
                 (Some(location), _) => format!("location {location}"),
                 (_, true) => self.binding(id).to_string(),
-                _ => format!("{:?}", StorageClass(m.lits(id)[0])),
+                _ => format!("{:?}", m.storage_class(m.ty(id)).unwrap_or(StorageClass::Generic)),
             }
         })
     }
@@ -211,8 +260,9 @@ impl Lowerer<'_> {
     fn binding(&self, id: Id) -> Binding {
         let value = |kind| self.m.decoration_value(id, kind);
         match (value(Decoration::Binding), value(Decoration::Location)) {
+            _ if self.m.op(id) == Op::BufferPointerEXT => Binding { set: HEAP_SET, binding: 0 },
             // One of OpenGL's plain uniforms.
-            (None, Some(location)) => Binding { set: 255, binding: location },
+            (None, Some(location)) => Binding { set: PLAIN_UNIFORM_SET, binding: location },
             (binding, _) => {
                 Binding { set: value(Decoration::DescriptorSet).unwrap_or(0), binding: binding.unwrap_or(0) }
             }
@@ -248,7 +298,7 @@ impl Lowerer<'_> {
             let element = layout.open_end().map_or(0, |(offset, stride)| offset.saturating_add(stride));
             layout.size.max(layout.leaves).max(element) > MAX_SPACE_BYTES
         };
-        if too_large(&layout) || self.program.spaces.len() as u64 + FIRST_SPACE >= TEXEL_SPACE {
+        if too_large(&layout) {
             return Err(Error::TooLarge("a variable"));
         }
         let members = traced(m, element, Some(m.args(element).len()));
@@ -276,7 +326,7 @@ impl Lowerer<'_> {
         match spaces.get_mut(index) {
             Some(shared) if shared.layout.size < space.layout.size => *shared = space,
             Some(_) => {}
-            None => spaces.push(space),
+            None => return self.add_space(space),
         }
         Ok(pointer::new(FIRST_SPACE + index as u64, 0))
     }

@@ -26,7 +26,7 @@ impl Lowerer<'_> {
         }
     }
 
-    fn offset(&mut self, base: Register, offset: u64) -> Register {
+    pub(super) fn offset(&mut self, base: Register, offset: u64) -> Register {
         let offset = self.constant(offset);
         let sum = (offset != ZERO)
             .then(|| self.lane(Op::IAdd, Scalar::I64, &[(base, Scalar::I64), (offset, Scalar::I64)]));
@@ -152,6 +152,7 @@ impl Lowerer<'_> {
                 | UntypedInBoundsPtrAccessChainKHR,
                 &[ty, base, ref indices @ ..],
             ) => vec![self.chain(operation, base, ty, indices)?],
+            (BufferPointerEXT, _) => vec![self.heap_buffer(operation)?],
             (RawAccessChainNV, &[base, stride, index, offset]) => {
                 let (base, stride, offset) =
                     (self.scalar(base)?, self.known_scalar(stride)?, self.scalar(offset)?);

@@ -44,7 +44,9 @@ impl Lowerer<'_> {
             leaves.is_empty() || matches!(op, RayQueryProceedKHR | ReportIntersectionKHR | ReadClockKHR);
         let mut salt = lits.iter().fold(op as u64, |salt, &word| mix(salt, word.into()));
         let (mut operands, mut updated, mut functions) = (Vec::new(), Vec::new(), Vec::new());
-        for &arg in args {
+        // A tensor load keeps its old object only where a view clips, so that is mostly undefined.
+        let is_read = |&(index, _): &(usize, &Id)| op != CooperativeMatrixLoadTensorNV || index != 1;
+        for (_, &arg) in args.iter().enumerate().filter(is_read) {
             match (m.op(arg), m.storage_class(m.ty(arg))) {
                 (Function, _) => functions.push(arg),
                 (String | ExtInstImport, _) => {

@@ -138,7 +138,7 @@ impl<'m> Search<'m> {
     /// The next run that can be relied on, until the search is over.
     pub fn next(&mut self) -> Result<Option<Trial>, Error> {
         while !self.is_over() {
-            let mut inputs = self.proposer.propose(self.trials);
+            let mut inputs = self.proposer.propose(self.trials, !self.suffices());
             self.trials += 1;
             let program = match self.variants.get(&inputs.spec_constants) {
                 Ok(program) => program,
@@ -152,7 +152,8 @@ impl<'m> Search<'m> {
             };
             program.cover_fixed_parts(&mut inputs);
             self.finite_only |= program.fast_math;
-            let step_limit = if self.suffices() { BUDGET } else { BUDGET << (self.trials / 16).min(3) }
+            // Most long runs are endless, so few get more time.
+            let step_limit = if self.suffices() || self.trials % 5 != 2 { BUDGET } else { 4 * BUDGET }
                 * u64::from(self.options.effort.max(1));
             let settings = Settings {
                 step_limit,

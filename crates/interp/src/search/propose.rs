@@ -27,6 +27,8 @@ enum Knob {
 
 struct Parent {
     inputs: Inputs,
+    /// How many blocks they reached.
+    blocks: usize,
     /// Those outside runtime arrays come first.
     knobs: Vec<Knob>,
     parameters: usize,
@@ -39,6 +41,8 @@ pub(super) struct Proposer<'m> {
     /// The entry point as it was last lowered.
     pub program: Option<Rc<Program>>,
     parents: Vec<Parent>,
+    /// How many specialization constants have been tried at twice their default.
+    doubled: usize,
     random: u64,
 }
 
@@ -47,7 +51,7 @@ impl<'m> Proposer<'m> {
         let mut spec_constants = spec_constants(module);
         spec_constants
             .retain(|id, _| options.vary_spec_constants && !options.spec_constants.contains_key(id));
-        Self { options, spec_constants, program: None, parents: Vec::new(), random: options.seed }
+        Self { options, spec_constants, program: None, parents: Vec::new(), doubled: 0, random: options.seed }
     }
 
     pub fn can_respecialize(&self) -> bool {
@@ -59,8 +63,26 @@ impl<'m> Proposer<'m> {
         self.parents.push(Parent::new(program, inputs, outcome));
     }
 
-    pub fn propose(&mut self, trial: u64) -> Inputs {
-        if trial < FIRST_SEEDS {
+    /// A search that is `stuck` has no verdict yet.
+    pub fn propose(&mut self, trial: u64, stuck: bool) -> Inputs {
+        let sizes = Vec::from_iter(
+            self.spec_constants
+                .iter()
+                .filter(|(_, constant)| constant.scalar.is_int() && constant.default > 2),
+        );
+        if let Some(parent) = self
+            .parents
+            .iter()
+            .max_by_key(|parent| parent.blocks)
+            .filter(|_| stuck && trial > 4 && trial % 2 == 1)
+            && let Some(&(&id, size)) = sizes.get(self.doubled)
+        {
+            // Default sizes may not fit each other, which shows as a race. Try doubling each.
+            let mut inputs = parent.inputs.clone();
+            inputs.spec_constants.insert(id, (size.default << 1) & size.scalar.mask());
+            self.doubled += 1;
+            inputs
+        } else if trial < FIRST_SEEDS {
             self.fresh(trial)
         } else if trial.is_multiple_of(3) || self.parents.is_empty() {
             let number = FIRST_SEEDS + (self.random() >> 44);
@@ -82,6 +104,10 @@ impl<'m> Proposer<'m> {
             let likely =
                 self.spec_constants.iter().filter_map(|(&id, constant)| Some((id, constant.likely?)));
             inputs.spec_constants.extend(likely);
+            let widths = self.spec_constants.iter().filter(|(_, constant)| constant.is_width);
+            inputs
+                .spec_constants
+                .extend(widths.map(|(&id, _)| (id, [32, 256, 4, 64, 128][number as usize % 5])));
         }
         if number >= FIRST_SEEDS
             && self.random().is_multiple_of(2)
@@ -235,7 +261,12 @@ impl Parent {
         }
         let parameters = knobs.len();
         knobs.append(&mut data);
-        Self { inputs: inputs.clone(), knobs, parameters }
+        Self {
+            inputs: inputs.clone(),
+            blocks: outcome.reached.iter().filter(|&&reached| reached).count(),
+            knobs,
+            parameters,
+        }
     }
 }
 

@@ -125,6 +125,7 @@ pub(crate) enum SpaceKind {
 /// An input or output variable.
 #[derive(Debug)]
 pub(crate) struct Interface {
+    pub variable: spirhone_ir::Id,
     pub name: String,
     pub layout: Arc<Layout>,
     pub pointer: u64,

@@ -9,7 +9,7 @@ use crate::search::{Search, Trial, Variants};
 use crate::{Error, Inputs, Settings, Tolerance, entry_label, json};
 
 /// The relative error that fast math is allowed.
-const FAST_MATH_ERROR: f64 = 1e-3;
+pub(crate) const FAST_MATH_ERROR: f64 = 1e-3;
 
 #[derive(Clone, Debug)]
 pub struct Options {

@@ -3,6 +3,7 @@
 pub mod analysis;
 mod context;
 pub mod debug;
+pub mod link;
 pub mod passes;
 mod pipeline;
 pub mod preamble;

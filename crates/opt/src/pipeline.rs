@@ -82,7 +82,12 @@ impl Pipeline {
         if had_calls {
             self.find_calls(m);
         }
-        if self.cx.does(Work::DEAD_GLOBALS) {
+        self.tidy_module(m, work, goal);
+    }
+
+    /// The end of [`Self::optimize`], which changes no function.
+    pub fn tidy_module(&mut self, m: &mut Module, work: Work, goal: Goal) {
+        if work.contains(Work::DEAD_GLOBALS) {
             self.trace.pass("dead globals", m, |m| self.dead_globals.run(m, &self.cx.settings));
         }
         if goal == Goal::Size {

@@ -1,4 +1,4 @@
-//! What specialization and the preamble share: they do their work in the middle of the optimizer's steps.
+//! What specialization, linking and the preamble share: they do their work in the middle of the optimizer's steps.
 
 use spirhone_ir::Module;
 use spirhone_opt::{Goal, Order, Pipeline, Step, Work};
@@ -51,6 +51,21 @@ impl Job {
     /// Runs the first optimization and all steps after it.
     pub fn finish(&self, m: &mut Module, pipeline: &mut Pipeline) -> Result<(), Error> {
         self.run(m, pipeline, &self.options.steps[self.split..], self.options.settings.partial_unroll)
+    }
+
+    /// Makes the first optimization all of `-O`, and returns its goal.
+    pub fn optimize_fully(&mut self) -> Goal {
+        let Step::Optimize(work, goal) = &mut self.options.steps[self.split] else { return Goal::Speed };
+        *work = Work::all();
+        *goal
+    }
+
+    /// [`Self::finish`] for a module that is optimized already.
+    pub fn conclude(&self, m: &mut Module, pipeline: &mut Pipeline) -> Result<(), Error> {
+        if self.options.settings.partial_unroll > 1 {
+            return self.finish(m, pipeline);
+        }
+        self.run(m, pipeline, &self.options.steps[self.split + 1..], 0)
     }
 
     fn run(

@@ -26,6 +26,7 @@ mod error;
 pub mod flags;
 pub mod format;
 mod job;
+pub mod link;
 mod optimizer;
 mod options;
 pub mod preamble;

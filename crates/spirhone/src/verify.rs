@@ -33,6 +33,7 @@ pub use spirhone_interp::{Difference, Options, Report, Verdict};
 use spirhone_interp::{Settings, Stop, json};
 use spirhone_ir::Module;
 use spirhone_opt::Step;
+use spirhone_opt::link::{Fault, Selection, order_stages};
 
 use crate::error::guarded;
 use crate::optimizer::in_host_order;
@@ -58,6 +59,36 @@ fn read(index: usize, words: &[u32]) -> Result<Module, Error> {
 /// Whether `b` does what `a` does, on generated inputs. It is testing, not proof.
 pub fn verify(a: &[u32], b: &[u32], options: &Options) -> Result<Report, Error> {
     without_panic(|| Ok(spirhone_interp::verify(&read(0, a)?, &read(1, b)?, options)))
+}
+
+/// Whether the pipeline `b` draws what `a` does, whatever passes between its stages. Each has its modules
+/// in any order. An error's index counts the modules of `a`, then those of `b`.
+pub fn verify_pipeline(
+    a: &[impl AsRef<[u32]>],
+    b: &[impl AsRef<[u32]>],
+    options: &Options,
+) -> Result<Report, Error> {
+    let all = a.iter().map(AsRef::as_ref).chain(b.iter().map(AsRef::as_ref));
+    let select = |range: std::ops::Range<usize>| Vec::from_iter(range.map(Selection::all));
+    verify_stages(&Vec::from_iter(all), [&select(0..a.len()), &select(a.len()..a.len() + b.len())], options)
+}
+
+/// Compares two pipelines whose stages are chosen from `words`.
+pub(crate) fn verify_stages(
+    words: &[&[u32]],
+    pipelines: [&[Selection]; 2],
+    options: &Options,
+) -> Result<Report, Error> {
+    without_panic(|| {
+        let modules = words.iter().enumerate().map(|(index, words)| read(index, words));
+        let modules = modules.collect::<Result<Vec<_>, _>>()?;
+        let [a, b] = pipelines.map(|pipeline| match order_stages(&modules, pipeline) {
+            Ok(stages) => Ok(Vec::from_iter(stages.into_iter().map(|(at, entry)| (&modules[at], entry)))),
+            Err(Fault { module: Some(index), cause }) => Err(Error::Module { index, cause }),
+            Err(Fault { cause, .. }) => Err(Error::Run(cause)),
+        });
+        Ok(spirhone_interp::verify_pipeline(&a?, &b?, options))
+    })
 }
 
 fn without_panic<T>(job: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {

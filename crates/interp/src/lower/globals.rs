@@ -181,6 +181,7 @@ impl Lowerer<'_> {
         for is_input in [input.then_some(true), output.then_some(false)].into_iter().flatten() {
             self.leaf_count(ty)?;
             let interface = Interface {
+                variable: id,
                 name: self.name(id, ty),
                 layout: layout.clone(),
                 pointer,

@@ -1,0 +1,128 @@
+//! What work may pass from one stage to its neighbour, in either direction.
+
+use smallvec::SmallVec;
+use spirhone_ir::{Flags, Id, Module, Props, effects};
+use spirhone_spirv::{Capability, ExecutionMode, Op, Version};
+
+use super::recipe::{Action, Numeric, Recipe, StepId};
+use super::stage::Stage;
+use super::uniforms::Field;
+use crate::analysis::{FloatModes, Freedom};
+
+pub struct Border<'a> {
+    source: &'a Module,
+    target: &'a Module,
+    from: &'a Stage,
+    to: &'a Stage,
+    /// Both stages round, flush and preserve floats alike.
+    floats_agree: bool,
+    /// With fast math only.
+    modes: Option<FloatModes>,
+}
+
+/// `None` for float controls that cannot be compared by their literals.
+fn float_modes<'m>(m: &'m Module, stage: &Stage) -> Option<SmallVec<[&'m [u32]; 4]>> {
+    use ExecutionMode as E;
+    let mut modes = SmallVec::new();
+    for &mode in m.execution_modes.iter().filter(|&&mode| m.arg(mode, 0) == m.arg(stage.entry, 0)) {
+        match E(m.lits(mode)[0]) {
+            E::FPFastMathDefault => return None,
+            E::DenormPreserve
+            | E::DenormFlushToZero
+            | E::SignedZeroInfNanPreserve
+            | E::RoundingModeRTE
+            | E::RoundingModeRTZ => modes.push(m.lits(mode)),
+            _ => {}
+        }
+    }
+    modes.sort_unstable();
+    Some(modes)
+}
+
+impl<'a> Border<'a> {
+    pub fn new(modules: &'a [Module], from: &'a Stage, to: &'a Stage, fast_math: bool) -> Self {
+        let (source, target) = (&modules[from.module], &modules[to.module]);
+        let floats_agree = float_modes(source, from).is_some_and(|own| Some(own) == float_modes(target, to));
+        Self {
+            source,
+            target,
+            from,
+            to,
+            floats_agree,
+            modes: fast_math.then(|| FloatModes::of(source, true)),
+        }
+    }
+
+    fn passes_op(&self, op: Op, types: impl IntoIterator<Item = Option<Numeric>>) -> bool {
+        let fits = |ty: Numeric| ty.is_portable() && (self.floats_agree || !ty.shape.scalar.is_float());
+        let needed = op.capabilities();
+        types.into_iter().all(|ty| ty.is_some_and(fits))
+            && (needed.is_empty()
+                || needed.iter().any(|&it| it == Capability::Matrix || it == Capability::Shader))
+            && op.extensions().next().is_none()
+    }
+
+    /// Whether a scalar step of constants and uniforms is worth computing again for every use.
+    pub fn passes_cheaply(&self, recipe: &Recipe, step: StepId) -> bool {
+        let passes_leaf = |step: StepId| match recipe[step].action {
+            Action::Uniform(field) => self.to.can_read(self.target, self.from, field, recipe[step].ty),
+            ref other => matches!(other, Action::Constant(_)),
+        };
+        let Action::Apply { op, ref args, .. } = recipe[step].action else { return passes_leaf(step) };
+        effects(op).cost <= 1
+            && self.passes_op(op, args.iter().chain([&step]).map(|&it| Some(recipe[it].ty)))
+            && args.iter().all(|&arg| passes_leaf(arg))
+    }
+
+    /// Whether a global is a constant that is the same in every stage. Specialization constants are not.
+    pub fn passes_global(&self, id: Id) -> bool {
+        self.source.constant_lanes(id).is_some() || self.source.is_undef(id)
+    }
+
+    pub fn passes_load(&self, load: Id) -> bool {
+        Field::of(self.source, load)
+            .is_some_and(|(field, ty)| self.to.can_read(self.target, self.from, field, ty))
+    }
+
+    /// Whether the other stage may run `id` on every path, given its operands.
+    pub fn passes(&self, id: Id) -> bool {
+        let (m, op) = (self.source, self.source.op(id));
+        let is_total = match op {
+            Op::UDiv | Op::UMod | Op::SDiv | Op::SMod | Op::SRem => {
+                m.constant_splat(m.arg(id, 1)).is_some_and(|bits| bits != 0 && bits != u32::MAX.into())
+            }
+            // One condition for all lanes came with SPIR-V 1.4.
+            Op::Select
+                if m.shape_of(id).map(|it| it.count()) != m.shape_of(m.arg(id, 0)).map(|it| it.count()) =>
+            {
+                self.target.version >= Version::new(1, 4)
+            }
+            _ => m.effects(id).has(Props::SPECULATABLE),
+        };
+        let marks = Flags::DECORATED | Flags::FAST_MATH_MODE | Flags::NON_UNIFORM | Flags::INVARIANT;
+        is_total
+            && !m[id].flags.intersects(marks)
+            && self.passes_op(op, m.args(id).iter().chain([&id]).map(|&value| Numeric::of(m, m.ty(value))))
+    }
+
+    /// Whether `id` commutes with interpolation, where the operands that `vary` are interpolated alike
+    /// and the others are equal at all vertices.
+    pub fn commutes(&self, id: Id, varies: impl Fn(usize) -> bool) -> bool {
+        use Op::*;
+        let is_affine = match self.source.op(id) {
+            CompositeConstruct | CompositeExtract | CompositeInsert | VectorShuffle | CopyObject
+            | Transpose => {
+                return true;
+            }
+            FAdd | FSub | FNegate | GlslRadians | GlslDegrees => true,
+            FMul | VectorTimesScalar | MatrixTimesScalar | VectorTimesMatrix | MatrixTimesVector
+            | MatrixTimesMatrix | OuterProduct | Dot | GlslCross | GlslFma => !(varies(0) && varies(1)),
+            FDiv => !varies(1),
+            GlslFMix => !varies(2) || !(varies(0) || varies(1)),
+            Select => !varies(0),
+            _ => false,
+        };
+        let needed = Freedom::REASSOCIATE | Freedom::NO_NAN | Freedom::NO_INF;
+        is_affine && self.modes.is_some_and(|modes| modes.freedom(self.source, id).contains(needed))
+    }
+}

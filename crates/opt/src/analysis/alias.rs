@@ -118,6 +118,13 @@ impl Place {
         !self.is(Kind::VOLATILE | Kind::COHERENT)
     }
 
+    fn qualify(&mut self, kind: Kind) {
+        self.kind |= kind;
+        if !self.is_plain() {
+            self.kind -= Kind::CONSTANT;
+        }
+    }
+
     /// Any part of the root.
     pub fn widened(self) -> Self {
         Self { kind: self.kind | Kind::INEXACT, len: 0, start: 0, ..self }
@@ -170,10 +177,11 @@ impl Memory {
     pub fn accessed(&mut self, m: &Module, access: Id, arg: usize) -> Place {
         let mut place = self.place(m, m.arg(access, arg));
         if let Some(&mask) = m.lits(access).first() {
-            // A copy's second set of operands is not worth decoding.
-            let two_sets = m.op(access) == Op::CopyMemory && m.lits(access).len() > 1;
-            let mask = MemoryAccess(mask);
-            if two_sets || mask.contains(MemoryAccess::Volatile) {
+            // A copy may have a second mask, after the first one's alignment.
+            let second =
+                m.lits(access).get(1 + usize::from(MemoryAccess(mask).contains(MemoryAccess::Aligned)));
+            let mask = MemoryAccess(mask | second.unwrap_or(&0));
+            if mask.contains(MemoryAccess::Volatile) {
                 place.kind = (place.kind | Kind::VOLATILE) - Kind::CONSTANT;
             }
             if mask.intersects(MemoryAccess::MakePointerAvailable | MemoryAccess::MakePointerVisible) {
@@ -214,10 +222,11 @@ impl Memory {
                 Op::AccessChain | Op::InBoundsAccessChain => {
                     place = self.extend(m, place, &m.args(link)[1..])
                 }
-                _ => place.kind |= Kind::INEXACT | Kind::UNBOUNDED,
+                // An untyped chain brings its own type, with that type's decorations.
+                _ => place.qualify(Kind::INEXACT | Kind::UNBOUNDED | member_kind(m, m.arg(link, 0))),
             }
             if m[link].flags.contains(Flags::DECORATED) {
-                place.kind |= declared_kind(m, link) & (Kind::VOLATILE | Kind::COHERENT);
+                place.qualify(declared_kind(m, link) & (Kind::VOLATILE | Kind::COHERENT));
             }
             self.places.set(link, place);
         }
@@ -295,8 +304,8 @@ impl Memory {
         };
         // Members keep these decorations in copies of a block, where they mean nothing.
         if !matches!(class, StorageClass::Function | StorageClass::Private) {
-            kind.set(Kind::VOLATILE, kind.contains(Kind::VOLATILE) || traits.contains(Traits::VOLATILE));
-            kind.set(Kind::COHERENT, kind.contains(Kind::COHERENT) || traits.contains(Traits::COHERENT));
+            let untyped = m.args(root).first().filter(|_| m.op(root) == Op::UntypedVariableKHR);
+            kind |= member_kind(m, untyped.copied().unwrap_or(ty));
         }
         if is_variable {
             let shared = match spaces {
@@ -415,6 +424,14 @@ fn declared_kind(m: &Module, id: Id) -> Kind {
             _ => {}
         }
     }
+    kind
+}
+
+/// What the decorations of a type's members say, at any depth.
+fn member_kind(m: &Module, ty: Id) -> Kind {
+    let mut kind = Kind::empty();
+    kind.set(Kind::VOLATILE, m.traits(ty).contains(Traits::VOLATILE));
+    kind.set(Kind::COHERENT, m.traits(ty).contains(Traits::COHERENT));
     kind
 }
 

@@ -65,6 +65,8 @@ pub struct Summary {
 const SHARED: Spaces =
     Spaces::WORKGROUP.union(Spaces::BUFFER).union(Spaces::OUTPUT).union(Spaces::TASK_PAYLOAD);
 
+const WATCHED: Kind = Kind::VOLATILE.union(Kind::COHERENT);
+
 impl Memory {
     pub fn touches(&mut self, m: &Module, id: Id) -> Touches {
         let mut touches = Touches::new();
@@ -137,21 +139,25 @@ impl Memory {
             Access::Call => self.summary(m, id).is_some_and(|summary| !summary.has_effects),
             _ if !effects.has(Props::REMOVABLE) => false,
             Access::None => true,
-            Access::Load => !self.accessed(m, id, 0).is(Kind::VOLATILE),
-            _ => !self.reads_volatile(m, id),
+            // A loop may be waiting for another invocation to change what it reads.
+            _ if m[m[id].block].at.in_loop.is_some() => !self.source_kind(m, id).intersects(WATCHED),
+            _ => !self.source_kind(m, id).contains(Kind::VOLATILE),
         }
     }
 
-    /// An image or a matrix is read through a handle or a pointer, with a mask that may say volatile.
-    fn reads_volatile(&mut self, m: &Module, id: Id) -> bool {
+    /// What a read goes to. An image or a matrix is read through a handle or a pointer, with a mask
+    /// that may say volatile.
+    #[inline]
+    fn source_kind(&mut self, m: &Module, id: Id) -> Kind {
         let source = m.resolve(m.arg(id, 0));
         let (pointer, mask) = match m.effects(id).access {
-            Access::ReadsImage if m.op(source) != Op::Load => return true,
+            Access::Load => return self.accessed(m, id, 0).kind,
+            Access::ReadsImage if m.op(source) != Op::Load => return Kind::VOLATILE,
             Access::ReadsImage => (m.arg(source, 0), spirhone_spirv::ImageOperands::VolatileTexel.0),
             _ => (source, spirhone_spirv::MemoryAccess::Volatile.0),
         };
-        self.place(m, pointer).is(Kind::VOLATILE)
-            || m.lits(id).first().is_some_and(|operands| operands & mask != 0)
+        let marked = m.lits(id).first().is_some_and(|operands| operands & mask != 0);
+        self.place(m, pointer).kind | if marked { Kind::VOLATILE } else { Kind::empty() }
     }
 
     /// Records what a call of `func` does. Until then, it may do anything.
@@ -166,9 +172,14 @@ impl Memory {
             let effects = m.effects(id);
             let stays_inside = match effects.access {
                 Access::None if effects.has(Props::TERMINATOR) => true,
-                Access::Store | Access::Copy => {
-                    is_local(self.place(m, m.arg(id, 0))) && m.lits(id).is_empty()
+                access @ (Access::Store | Access::Copy) => {
+                    let place = self.accessed(m, id, 0);
+                    is_local(place)
+                        && place.is_plain()
+                        && (access == Access::Store || self.accessed(m, id, 1).is_plain())
                 }
+                // The call may be in a loop that waits.
+                Access::Load | Access::ReadsImage => !self.source_kind(m, id).intersects(WATCHED),
                 _ => self.is_removable(m, id),
             };
             summary.has_effects |= !stays_inside;

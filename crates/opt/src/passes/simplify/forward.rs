@@ -78,6 +78,11 @@ impl Forwarder {
         if !cx.does(Work::FORWARD_MEMORY) {
             return;
         }
+        for &local in m[func].locals.iter().filter(|&&local| m.op(local) == Op::Variable) {
+            if let &[initializer] = m.args(local) {
+                self.write(cx.memory.place(m, local), initializer, m[func].entry());
+            }
+        }
         // Backwards, so that a loop is complete at its header.
         for &block in m[func].blocks.iter().rev().filter(|&&block| m[block].at.in_loop.is_some()) {
             let index = self.footprint_of(m[block].at.in_loop);
@@ -154,7 +159,7 @@ impl Forwarder {
         let now =
             self.now(Event { place, value, block, of_root: self.last_load.get(place.root), of_space: 0 });
         self.last_load_through.set(pointer, now);
-        if m.member_count(place.ty).is_some() || m.op(pointer) == Op::AccessChain {
+        if m.member_count(place.ty).is_some() || m.op(pointer) != Op::Variable {
             self.last_load.set(place.root, now);
         }
     }
@@ -231,7 +236,7 @@ impl Builder<'_> {
     pub(super) fn load(&mut self, id: Id) -> Id {
         let place = self.cx.memory.accessed(self.m, id, 0);
         self.anchor = id;
-        if place.is(Kind::CONSTANT) {
+        if place.is(Kind::CONSTANT) && self.does(Work::NUMBER_VALUES) {
             return self.load_constant(id, place);
         }
         if !self.does(Work::FORWARD_MEMORY)

@@ -16,6 +16,7 @@ pub mod limits;
 mod module;
 mod notes;
 mod read;
+mod records;
 mod shape;
 mod types;
 mod verify;

@@ -1,5 +1,6 @@
 //! Judges every output by the real spirv-val, and the text tools by spirv-as and spirv-dis, and results by lavapipe.
 
+mod debug_info;
 mod text;
 
 use std::collections::HashMap;
@@ -29,6 +30,9 @@ pub struct Args {
     /// Run the IR's verifier after every pass, to find the one at fault.
     #[arg(long)]
     check_each_pass: bool,
+    /// Also check that each module of the folders named gives the same code without its debug info.
+    #[arg(long)]
+    debug_info: bool,
     /// Check only the folders named: not the project's own modules and tests, nor the text tools or lavapipe.
     #[arg(long, requires = "folders")]
     quick: bool,
@@ -162,7 +166,10 @@ impl Judge<'_> {
             let mut flags = split_flags(flags);
             flags.insert(0, format!("--target-env={}", rules.env));
             flags.extend((!self.args.no_verify).then(|| "--verify".to_owned()));
-            self.check_output(&module.path, &words, flags, rules, cache)?;
+            self.check_output(&module.path, &words, flags.clone(), rules, cache)?;
+            if self.args.debug_info {
+                debug_info::check(&words, &flags)?;
+            }
         }
         Ok(Verdict::Passed)
     }
@@ -191,6 +198,9 @@ impl Judge<'_> {
                     (Ok(_), true) => bail!("the test says INVALID, but spirv-val accepts its input"),
                     (Err(cause), true) => return Ok(Verdict::InvalidInput(cause)),
                     (Err(cause), false) => bail!("spirv-val refuses the test's input: {cause}"),
+                }
+                if path.parent().is_some_and(|folder| folder.ends_with("debug-info")) {
+                    debug_info::check(&words, &run.flags)?;
                 }
             }
             Ok(Verdict::Passed)

@@ -85,10 +85,10 @@ impl Closing {
                     let traits = m.traits(m.ty(value));
                     if !self.chosen.get(header) {
                         // Nothing changes about this loop's exits.
-                    } else if m[user].is_debug_record()
-                        && traits.intersects(Traits::OPAQUE | Traits::STORAGE_ONLY)
-                    {
-                        return m.remove(user);
+                    } else if m[user].is_debug_record() && self.phis.get(value).is_none() {
+                        // A phi for a debugger's sake would change the code.
+                        m.forget_record(user);
+                        return;
                     } else if traits.contains(Traits::OPAQUE) && !is_phi && m.can_recompute(value) {
                         value = m.duplicate(value);
                         m.insert_before(user, value);

@@ -302,10 +302,9 @@ impl Module {
     ) {
         let (merge, anchor) = (self[header].merge, self.terminator(header));
         for &block in arms.into_iter().flatten() {
+            self.forget_records_of(block, anchor);
             while self[block].first != self[block].last {
-                let id = self[block].first;
-                // What a debugger is told on one arm does not hold on the other.
-                if self[id].is_debug_record() { self.remove(id) } else { self.move_before(anchor, id) }
+                self.move_before(anchor, self[block].first);
             }
         }
         let edges = arms.map(|arm| self.pred_index(merge, arm.last().copied().unwrap_or(header)));

@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 use spirhone_spirv::Op;
+use spirhone_spirv::debug_info::DEBUG_FUNCTION_DEFINITION;
 
 use crate::{Block, Func, Id, Module, Traits};
 
@@ -88,6 +89,10 @@ impl Module {
             self.terminate(header, Op::Branch, &[], &[], &[body]);
             self.terminate(latch, Op::Branch, &[], &[], &[header]);
             self.set_loop_merge(header, exit, latch, &[0]);
+            // This record must be in the entry block.
+            let definition =
+                self.insts(body).find(|&id| self.record_kind(id) == Some(DEBUG_FUNCTION_DEFINITION));
+            definition.into_iter().for_each(|id| self.move_before(self.terminator(entry), id));
         }
         self.commit(func);
         true

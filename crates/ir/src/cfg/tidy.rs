@@ -87,6 +87,7 @@ impl Module {
                 } else {
                     self[target].preds[through] = block;
                 }
+                self.forget_records_of(empty, self.terminator(block));
                 self[empty].preds.clear();
                 self[empty].at.reachable = false;
             }
@@ -97,7 +98,7 @@ impl Module {
         if self[block].succs.iter().all(|&succ| succ == first) {
             return self.keep_only(block, first);
         }
-        changed | (is_switch && first == merge && self.drop_default_cases(block))
+        changed | (is_switch && self.drop_default_cases(block))
     }
 
     /// Drops the cases that go where the default goes.

@@ -1,6 +1,7 @@
 //! Reads functions: their blocks, edges and phis.
 
 use smallvec::SmallVec;
+use spirhone_spirv::debug_info::DEBUG_FUNCTION_DEFINITION;
 use spirhone_spirv::{Class, Op};
 
 use super::Reading;
@@ -118,6 +119,12 @@ impl Reading<'_> {
                 return misplaced(self, "in this block");
             }
             _ if belongs_outside(op) => return misplaced(self, "in a function"),
+            // It must stay in the entry block, whatever splits that.
+            _ if block == self.m[func].entry()
+                && self.m.record_kind(id) == Some(DEBUG_FUNCTION_DEFINITION) =>
+            {
+                self.m.prepend(block, id)
+            }
             _ => self.m.append(block, id),
         }
         Ok(())

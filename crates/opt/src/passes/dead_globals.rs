@@ -57,7 +57,7 @@ impl DeadGlobals {
     fn keep_operands(&mut self, m: &Module, id: Id) {
         self.keep(m, m.ty(id));
         // A variable is not kept for the debugger's sake.
-        let describes = debug::record_kind(m, id) == Some(DEBUG_GLOBAL_VARIABLE);
+        let describes = m.record_kind(id) == Some(DEBUG_GLOBAL_VARIABLE);
         for &arg in m.args(id).iter().filter(|&&arg| !describes || m.op(arg) != Op::Variable) {
             self.keep(m, arg);
         }
@@ -127,8 +127,7 @@ pub fn drop_removed(m: &mut Module) {
     if m.imports.is_empty() {
         return;
     }
-    let describes_code =
-        |&id: &Id| matches!(debug::record_kind(m, id), Some(DEBUG_GLOBAL_VARIABLE | DEBUG_FUNCTION));
+    let describes_code = |&id: &Id| matches!(m.record_kind(id), Some(DEBUG_GLOBAL_VARIABLE | DEBUG_FUNCTION));
     let records: Vec<Id> = m.globals.iter().chain(&m.trailer).copied().filter(describes_code).collect();
     for record in records {
         for index in 0..m[record].arg_count() {

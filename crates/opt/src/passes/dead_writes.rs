@@ -141,7 +141,7 @@ impl DeadWrites {
             cx.remark(store, "on some path it may be read, or outlive the shader, before it is overwritten")
         });
         changed |= !dead_stores.is_empty();
-        dead_stores.into_iter().for_each(|store| m.remove(store));
+        crate::debug::remove_stores(m, func, &dead_stores);
         changed
     }
 

@@ -14,6 +14,7 @@ use crate::{Context, Work};
 struct Candidate {
     variable: Id,
     user: Option<Func>,
+    is_private: bool,
     refused: bool,
     accesses: u32,
     /// The lanes that some store writes.
@@ -86,7 +87,11 @@ impl Localizer {
                 && !m.traits(pointee).contains(Traits::STORAGE_ONLY)
                 && !m.has_decoration(variable, Decoration::Volatile)
             {
-                self.candidates.push(Candidate { variable, ..Candidate::default() });
+                self.candidates.push(Candidate {
+                    variable,
+                    is_private: !is_output(m, variable),
+                    ..Candidate::default()
+                });
                 self.owner.set(variable, self.candidates.len() as u32);
             }
         }
@@ -151,6 +156,12 @@ impl Localizer {
                 m[id].ty = m.pointer_type(StorageClass::Function, pointee);
             }
         }
+        crate::debug::localize_variables(m, |variable| match self.owner.get(variable).checked_sub(1) {
+            Some(index) if self.candidates[index as usize].is_private => {
+                self.candidates[index as usize].local
+            }
+            _ => Id::NONE,
+        });
         crate::passes::dead_globals::drop_removed(m);
     }
 }

@@ -8,7 +8,7 @@ pub type Mask = u32;
 pub const ALL: Mask = Mask::MAX;
 
 /// No undefined value may have such a type, so none of its parts may die alone.
-pub const INDIVISIBLE: Traits = Traits::OPAQUE.union(Traits::STORAGE_ONLY);
+const INDIVISIBLE: Traits = Traits::OPAQUE.union(Traits::STORAGE_ONLY);
 
 #[derive(Default)]
 pub struct Leaves {
@@ -127,11 +127,7 @@ impl Leaves {
                 demand(args[0], needed[0]);
                 return demand(args[1], needed[1]);
             }
-            // Division by an undefined lane would be undefined behaviour.
-            _ if mask != ALL
-                && m.effects(id).has(Props::LANEWISE | Props::SPECULATABLE)
-                && self.count(m, ty) > 1 =>
-            {
+            _ if mask != ALL && keeps_leaves_apart(m, id) && self.count(m, ty) > 1 => {
                 let count = self.count(m, ty);
                 return args.iter().for_each(|&arg| {
                     demand(arg, if self.count(m, m.ty(arg)) == count { mask } else { ALL })
@@ -167,4 +163,15 @@ impl Leaves {
         };
         source.filter(|_| !m[id].flags.contains(Flags::NON_UNIFORM))
     }
+}
+
+/// Whether each leaf of the result needs only that leaf of the operands of its own size, and
+/// undefined values in the others do no harm. They would to a division, or to a promise not to wrap.
+fn keeps_leaves_apart(m: &Module, id: Id) -> bool {
+    let effects = m.effects(id);
+    let is_total = effects.has(Props::SPECULATABLE) || effects.has(Props::CONVERGENT);
+    let apart =
+        matches!(m.op(id), Op::Bitcast | Op::CopyLogical | Op::VectorInsertDynamic | Op::MatrixTimesScalar)
+            || (effects.has(Props::LANEWISE) && is_total);
+    apart && !m[id].flags.intersects(Flags::NO_SIGNED_WRAP | Flags::NO_UNSIGNED_WRAP)
 }

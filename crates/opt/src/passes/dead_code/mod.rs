@@ -7,11 +7,10 @@
 mod leaves;
 
 use spirhone_ir::{Block, Func, Id, Module, Props, Table};
-use spirhone_spirv::debug_info::DEBUG_VALUE;
 use spirhone_spirv::{MemoryAccess, Op};
 
 use self::leaves::{ALL, Leaves, Mask};
-use crate::{Context, Work, debug};
+use crate::{Context, Work};
 
 /// The live leaves of each value, and the values whose operands have yet to hear of more.
 #[derive(Default)]
@@ -220,7 +219,10 @@ impl DeadCode {
             }
             position += 1;
             if m[block].is_header() && m.is_structured() && !self.constructs.get(block) {
-                position = m.construct_range(block).end;
+                let end = m.construct_range(block).end;
+                (position..end)
+                    .for_each(|inner| m.forget_records_of(m[func].blocks[inner], m.terminator(block)));
+                position = end;
                 m.skip_construct(block);
                 (outcome.removed_constructs, outcome.changed) = (true, true);
             }
@@ -262,25 +264,17 @@ impl DeadCode {
         has_dead
     }
 
-    /// A debugger is told that a value is gone, or it would go on showing the one before.
+    /// A debugger must not be shown a value of which any part is gone.
     fn update_record(&mut self, m: &mut Module, id: Id) {
-        for index in 0..m[id].arg_count() {
-            let arg = m.arg(id, index);
+        let is_whole = |&arg: &Id| {
             let whole = self.leaves.all_of(m, m.ty(arg));
-            if m[arg].block.is_none()
+            m[arg].block.is_none()
                 || m.op(arg) == Op::FunctionParameter
                 || m[arg].is_debug_record()
                 || self.demand.masks.get(arg) & whole == whole
-            {
-                continue;
-            }
-            if debug::record_kind(m, id) != Some(DEBUG_VALUE)
-                || m.traits(m.ty(arg)).intersects(leaves::INDIVISIBLE)
-            {
-                return m.remove(id);
-            }
-            let undef = m.undef(m.ty(arg));
-            m.set_arg(id, index, undef);
+        };
+        if !m.args(id).iter().all(is_whole) {
+            m.forget_record(id);
         }
     }
 }

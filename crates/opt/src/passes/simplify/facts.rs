@@ -77,7 +77,7 @@ impl Builder<'_> {
         for index in 0..self.m[id].arg_count() {
             if let Some(constant) = self.known_at(self.m.arg(id, index), self.m[id].block) {
                 self.m.set_arg(id, index, constant);
-                self.state.outcome.changed = true;
+                self.state.outcome.changed |= !self.m[id].is_debug_record();
             }
         }
     }

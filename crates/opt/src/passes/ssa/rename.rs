@@ -3,10 +3,12 @@
 use smallvec::SmallVec;
 use spirhone_ir::{Block, Flags, Func, Id, Module};
 use spirhone_spirv::Op;
-use spirhone_spirv::debug_info::DEBUG_DECLARE;
 
 use super::{Fate, NodeId, Promoter, Target};
 use crate::debug;
+
+/// A declaration describes this many members of a split aggregate.
+const MAX_DESCRIBED: u32 = 256;
 
 impl Promoter {
     pub(super) fn rename(&mut self, m: &mut Module, func: Func) -> bool {
@@ -208,9 +210,9 @@ impl Promoter {
         }
     }
 
-    /// From a `DebugDeclare` on, each definition gets a `DebugValue`.
+    /// From a declaration on, each definition gets a `DebugValue`.
     fn redeclare(&mut self, m: &mut Module, record: Id, node: NodeId) {
-        if debug::record_kind(m, record) == Some(DEBUG_DECLARE) && self.node(node).parent == 0 {
+        if debug::is_declaration(m, record) && self.node(node).parent == 0 {
             let declares = &mut self.node_mut(node).declares;
             declares[usize::from(declares[0].is_some())] = record;
             self.describe_current(m, record, node);
@@ -221,8 +223,16 @@ impl Promoter {
 
     fn describe_current(&mut self, m: &mut Module, declare: Id, node: NodeId) {
         match self.node(node).fate {
-            Fate::Split if self.node(node).whole > 0 => {
-                self.members(m, node).into_iter().for_each(|member| self.describe_current(m, declare, member))
+            Fate::Split => {
+                for index in 0..m.member_count(self.node(node).ty).unwrap_or(0).min(MAX_DESCRIBED) {
+                    if let Some(&member) = self.children.get(&(node, index)) {
+                        self.describe_current(m, declare, member);
+                    }
+                }
+            }
+            Fate::Variable => {
+                let path = self.path(self.node(node).root, node);
+                debug::describe_storage(m, declare, declare, self.node(node).new_variable, &path);
             }
             Fate::Value => {
                 if let Some(value) = self.latest(m, node, m[declare].block).get() {

@@ -81,6 +81,10 @@ pub fn arrange(words: &[u32]) -> Result<Vec<u32>> {
         if instruction.op() == Some(Op::FunctionEnd) {
             open.pop();
         }
+        if instruction.op() == Some(Op::MemoryModel) {
+            // A test's own takes the place of the prelude's.
+            placed.retain(|&(earlier, _)| earlier != Section::MemoryModel);
+        }
         if section > Section::Globals || seen.insert((instruction.opcode, instruction.operands)) {
             placed.push((section, instruction));
         }

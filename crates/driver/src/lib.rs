@@ -14,6 +14,7 @@ mod compare;
 mod format;
 pub mod job;
 mod plan;
+mod poison;
 mod reflect;
 mod stand_in;
 mod values;

@@ -179,10 +179,23 @@ impl Worker {
             Ok(outcome) => outcome,
             Err(failure) => return Ok(Verdict::Skipped(format!("the input fails: {failure}"))),
         };
-        Ok(match self.run(after)? {
-            Ok(second) => before.compare(&first, &second),
-            Err(failure) => Verdict::Different(format!("only the output fails: {failure}")),
-        })
+        let mut second = match self.run(after)? {
+            Ok(outcome) => outcome,
+            Err(failure) => return Ok(Verdict::Different(format!("only the output fails: {failure}"))),
+        };
+        let verdict = before.compare(&first, &second);
+        if let Verdict::Different(_) = verdict
+            && let Ok(poisoned) = self.run(&before.poisoned()?)?
+        {
+            before.mask(&first, &poisoned, &mut second);
+            return Ok(match before.compare(&first, &second) {
+                Verdict::Same => {
+                    Verdict::Skipped("it differs only where the input's result is undefined".into())
+                }
+                verdict => verdict,
+            });
+        }
+        Ok(verdict)
     }
 
     fn stop(&mut self) {

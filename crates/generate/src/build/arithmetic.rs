@@ -314,7 +314,8 @@ impl Builder {
             }
             29 => {
                 let divisor = Expr::number(ty, self.pick(&[1, 2, 3, -2])).pin();
-                Expr::op(self.word("OpFMod OpFRem"), ty, vec![self.expr(ty, depth), divisor])
+                let (opcode, dividend) = (self.word("OpFMod OpFRem"), self.expr(ty, depth));
+                Expr::op(opcode, ty, vec![self.bounded(dividend, -100, 100), divisor])
             }
             30..33 if lanes == 1 => Expr::op("OpDot", ty, self.operand_pair(&vector, depth).into()),
             33 if lanes == 1 => Expr::glsl("Length", ty, vec![self.expr(&vector, depth)]),

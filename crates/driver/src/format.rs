@@ -20,8 +20,10 @@ pub const DEPTH: Format =
     Format { raw: F::D32_SFLOAT.as_raw(), components: 1, bytes: 4, field: Field::Float(4) };
 
 /// Formats of four, two and one components, by the kind and the size of a component.
+type Family = (Field, usize, [(S, F); 3]);
+
 #[rustfmt::skip]
-const FAMILIES: &[(Field, usize, [(S, F); 3])] = &[
+const FAMILIES: &[Family] = &[
     (Field::Float(4), 4, [(S::Rgba32f, F::R32G32B32A32_SFLOAT), (S::Rg32f, F::R32G32_SFLOAT), (S::R32f, F::R32_SFLOAT)]),
     (Field::Float(2), 2, [(S::Rgba16f, F::R16G16B16A16_SFLOAT), (S::Rg16f, F::R16G16_SFLOAT), (S::R16f, F::R16_SFLOAT)]),
     (Field::Normalized(2), 2, [(S::Rgba16, F::R16G16B16A16_UNORM), (S::Rg16, F::R16G16_UNORM), (S::R16, F::R16_UNORM)]),

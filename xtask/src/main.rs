@@ -10,6 +10,7 @@ mod random;
 mod reference;
 mod tools;
 mod verify;
+mod versus;
 mod workload;
 
 use std::path::Path;
@@ -36,6 +37,8 @@ enum Task {
     Mutants(driver::mutants::Args),
     /// Compare modules with their optimized forms in the interpreter.
     Verify(verify::Args),
+    /// Count what `-O` leaves of file tests, beside spirv-opt.
+    Versus(versus::Args),
     /// Regenerate the grammar tables of crates/spirv.
     Grammar(grammar::Args),
 }
@@ -59,6 +62,7 @@ fn run() -> anyhow::Result<()> {
         Task::Conformance(args) => conformance::run(&args),
         Task::Bench(args) => bench::run(&args),
         Task::Verify(args) => verify::run(&args),
+        Task::Versus(args) => versus::run(&args),
         Task::Grammar(args) => grammar::run(&args),
     }
 }

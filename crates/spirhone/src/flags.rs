@@ -111,7 +111,7 @@ pub static FLAGS: &[Flag] = &[
 
     pass("--ccp", &[FOLD, Work::FOLD_BRANCHES], "Propagate constants, through branches and loops"),
     pass("--combine-access-chains", &[Work::ALGEBRA], "Join access chains of access chains"),
-    pass("--copy-propagate", &[Work::PROPAGATE_COPIES], "See through copies, shuffles, inserts and extracts"),
+    pass("--copy-propagate", &[Work::PROPAGATE_COPIES, Work::DEAD_CODE], "See through copies, shuffles, inserts and extracts"),
     pass("--copy-propagate-arrays", &[FORWARD, Work::DEAD_CODE], "Read a copied array from its source"),
     pass("--eliminate-dead-branches", &[Work::FOLD_BRANCHES], "Resolve branches on constants"),
     pass("--eliminate-dead-code-aggressive", &[Work::DEAD_CODE, Work::FOLD_BRANCHES, Work::DEAD_FUNCTIONS, Work::DEAD_GLOBALS],

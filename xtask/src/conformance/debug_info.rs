@@ -25,9 +25,7 @@ pub fn check(words: &[u32], flags: &[String]) -> Result<()> {
 /// adds types and constants. A type or constant is a hash of its parts, and other ids count up.
 fn code(m: &Module, hasher: &RandomState) -> Vec<String> {
     let mut names: HashMap<Id, u64> = HashMap::new();
-    let variables = m.globals.iter().filter(|&&id| m.storage_class(m.ty(id)).is_some());
-    let resources: Vec<Id> = variables.copied().collect();
-    for &id in m.globals.iter().filter(|id| !resources.contains(id)) {
+    for &id in m.globals.iter().filter(|&&id| m.storage_class(m.ty(id)).is_none()) {
         let parts: Vec<_> =
             m.args(id).iter().chain([&m.ty(id)]).map(|part| names.get(part).copied()).collect();
         names.insert(id, hasher.hash_one((m.op(id).name(), parts, m.lits(id))));

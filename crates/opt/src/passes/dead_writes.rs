@@ -44,6 +44,8 @@ pub struct DeadWrites {
     stores: Table<Id, u32>,
     /// Some store's pointer is of unknown origin.
     has_stray_stores: bool,
+    stores_to_workgroup: bool,
+    read_roots: Table<Id, bool>,
     bits: Table<Id, u64>,
     /// The bits of the variables in the `Function` and `Private` spaces.
     bits_of_space: [u64; 2],
@@ -127,11 +129,14 @@ impl DeadWrites {
         if !has_candidates {
             return changed;
         }
-        self.collect_events(m, cx, func);
+        let makes_calls = self.collect_events(m, cx, func);
+        let mut dead_stores = Vec::new();
+        if ends_invocation && !makes_calls && self.stores_to_workgroup {
+            self.take_unread_workgroup_stores(&mut dead_stores);
+        }
         let has_loops = m[func].blocks.iter().any(|&block| m.starts_cycle(block));
         let settled = !has_loops
             || (m.is_structured() && (0..MAX_ROUNDS).any(|_| self.flow(m, cx, func, true, &mut |_, _| {})));
-        let mut dead_stores = Vec::new();
         let (mut kept, explains) = (Vec::new(), cx.remarks.is_some());
         let mut judge = |store, is_dead| {
             if is_dead { dead_stores.push(store) } else { kept.extend(explains.then_some(store)) }
@@ -157,7 +162,7 @@ impl DeadWrites {
         self.stores.clear();
         self.bits.clear();
         self.bits_of_space = [0; 2];
-        self.has_stray_stores = false;
+        (self.has_stray_stores, self.stores_to_workgroup) = (false, false);
         let (mut any, mut changed) = (false, false);
         let mut cursor = m.body_cursor(func);
         while let Some(id) = cursor.next(m) {
@@ -186,12 +191,15 @@ impl DeadWrites {
                 self.bits.set(place.root, used + 1);
                 self.bits_of_space[usize::from(place.spaces == Spaces::PRIVATE)] |= used + 1;
             }
-            any |= ends || self.stores.get(place.root) > 1;
+            self.stores_to_workgroup |= place.spaces == Spaces::WORKGROUP;
+            any |= ends || self.stores_to_workgroup || self.stores.get(place.root) > 1;
         }
         (any || cx.remarks.is_some(), changed)
     }
 
-    fn collect_events(&mut self, m: &Module, cx: &mut Context, func: Func) {
+    /// Returns whether the function makes calls.
+    fn collect_events(&mut self, m: &Module, cx: &mut Context, func: Func) -> bool {
+        let mut makes_calls = false;
         self.events.clear();
         self.blocks.clear();
         for &block in &m[func].blocks {
@@ -205,6 +213,7 @@ impl DeadWrites {
                 if matches!(access, Access::None | Access::Load) {
                     continue;
                 }
+                makes_calls |= access == Access::Call;
                 for touch in cx.memory.touches(m, id) {
                     match touch {
                         Touch::Read(place) if self.may_be_written(place) => {
@@ -222,6 +231,29 @@ impl DeadWrites {
                         _ => {}
                     }
                 }
+            }
+        }
+        makes_calls
+    }
+
+    /// All of a workgroup runs this one function, so what it never reads is dead despite any barrier.
+    fn take_unread_workgroup_stores(&mut self, dead_stores: &mut Vec<Id>) {
+        self.read_roots.clear();
+        for event in &self.events {
+            match *event {
+                Event::Read(place) if place.is(Kind::VARIABLE) => self.read_roots.set(place.root, true),
+                Event::Read(place) if place.spaces.contains(Spaces::WORKGROUP) => return,
+                _ => {}
+            }
+        }
+        for event in &mut self.events {
+            if let Event::Store(id, place) = *event
+                && place.spaces == Spaces::WORKGROUP
+                && place.is_unaliased()
+                && !self.read_roots.get(place.root)
+            {
+                dead_stores.push(id);
+                *event = Event::ReadAll(Spaces::empty());
             }
         }
     }

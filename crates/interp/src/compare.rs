@@ -12,7 +12,7 @@ use spirhone_spirv::Op;
 use crate::inputs::Inputs;
 use crate::layout::{LOGICAL_STRIDE, byte_size};
 use crate::outcome::{Contents, Event, Observed, Outcome, Stop};
-use crate::place::{Resource, Site};
+use crate::place::{Port, Resource, Site};
 use crate::program::Program;
 
 /// What may differ between two outcomes. By default only the bits of a NaN may.
@@ -78,7 +78,14 @@ impl Program {
             self.compare_events(&a, &b, tolerance)
                 .map_err(|cause| format!("in invocation {invocation}, {cause}"))?;
         }
-        self.compare_outputs(&a.outputs, &b.outputs, tolerance)?;
+        // A ray payload that B does not name keeps the value that it came with.
+        let mut outputs = a.outputs.clone();
+        outputs.retain(|site, output| {
+            let passes_through = matches!(site.port, Port::Payload(_) | Port::HitAttribute(_))
+                && inputs.values.get(site) == Some(&output.bits);
+            !passes_through || b.outputs.contains_key(site)
+        });
+        self.compare_outputs(&outputs, &b.outputs, tolerance)?;
         for resource in a.memory.keys().chain(b.memory.keys().filter(|key| !a.memory.contains_key(key))) {
             let untouched = || Contents::new(inputs.memory.get(resource).cloned().unwrap_or_default());
             match (a.memory.get(resource), b.memory.get(resource)) {

@@ -81,6 +81,16 @@ impl Program {
         }
     }
 
+    /// Whether the bindings alone make a `Restrict` buffer the same memory as one that is not.
+    pub(crate) fn breaks_restrict(&self) -> bool {
+        let buffers = |restrict| {
+            self.spaces
+                .iter()
+                .filter(move |space| space.kind == SpaceKind::Storage && space.restrict == restrict)
+        };
+        buffers(true).any(|space| buffers(false).any(|other| other.resource == space.resource))
+    }
+
     pub fn model(&self) -> ExecutionModel {
         self.model
     }

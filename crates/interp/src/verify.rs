@@ -139,6 +139,9 @@ fn verify_entry_point(
 ) -> Result<Verdict, Error> {
     let mut unstable = 0;
     while let Some(mut trial) = search.next()? {
+        if trial.program.breaks_restrict() {
+            return Ok(Verdict::Unknown("A has a Restrict buffer at the binding of another".to_owned()));
+        }
         let relative = if search.finite_only { FAST_MATH_ERROR } else { 0.0 };
         let tolerance = Tolerance { relative, ignore_printf: options.ignore_printf };
         let difference = match others.get(&trial.inputs.spec_constants) {

@@ -24,7 +24,7 @@ const OVERHEAD: u64 = 1000;
 /// Steps after which a search that has a verdict ends.
 const BUDGET: u64 = 2_000_000;
 /// How many times longer the search goes on while it has no verdict.
-const PERSISTENCE: u64 = 40;
+const PERSISTENCE: u64 = 80;
 
 /// An entry point, lowered for the few specializations that were used last.
 pub(crate) struct Variants<'m> {
@@ -152,9 +152,9 @@ impl<'m> Search<'m> {
             };
             program.cover_fixed_parts(&mut inputs);
             self.finite_only |= program.fast_math;
-            // Most long runs are endless, so few get more time.
-            let step_limit = if self.suffices() || self.trials % 5 != 2 { BUDGET } else { 4 * BUDGET }
-                * u64::from(self.options.effort.max(1));
+
+            let step_limit =
+                if self.suffices() { BUDGET } else { 3 * BUDGET } * u64::from(self.options.effort.max(1));
             let settings = Settings {
                 step_limit,
                 stop_at_hazard: true,

@@ -107,7 +107,7 @@ impl<'m> Proposer<'m> {
             let widths = self.spec_constants.iter().filter(|(_, constant)| constant.is_width);
             inputs
                 .spec_constants
-                .extend(widths.map(|(&id, _)| (id, [32, 256, 4, 64, 128][number as usize % 5])));
+                .extend(widths.map(|(&id, _)| (id, [16, 32, 16, 64, 32, 4, 256][number as usize % 7])));
         }
         if number >= FIRST_SEEDS
             && self.random().is_multiple_of(2)

@@ -8,6 +8,7 @@ mod expected;
 mod grammar;
 mod random;
 mod reference;
+mod scale;
 mod tools;
 mod verify;
 mod versus;
@@ -39,6 +40,8 @@ enum Task {
     Verify(verify::Args),
     /// Count what `-O` leaves of file tests, beside spirv-opt.
     Versus(versus::Args),
+    /// Measure how time and memory grow with the module, on generated shapes.
+    Scale(scale::Args),
     /// Regenerate the grammar tables of crates/spirv.
     Grammar(grammar::Args),
 }
@@ -63,6 +66,7 @@ fn run() -> anyhow::Result<()> {
         Task::Bench(args) => bench::run(&args),
         Task::Verify(args) => verify::run(&args),
         Task::Versus(args) => versus::run(&args),
+        Task::Scale(args) => scale::run(&args),
         Task::Grammar(args) => grammar::run(&args),
     }
 }

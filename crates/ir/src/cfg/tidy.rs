@@ -61,7 +61,9 @@ impl Module {
     /// Branches past empty blocks, where they lead to an exit that `block` may take itself.
     fn bypass_empty_targets(&mut self, block: Block) -> bool {
         let (merge, is_switch) = (self[block].merge, self.is_switch(block));
-        let mut to_merge = self[block].succs.contains(&merge);
+        // For a switch, its own edge among those into the merge.
+        let mut to_merge =
+            (is_switch && self[block].succs.contains(&merge)).then(|| self.pred_index(merge, block));
         let mut changed = false;
         for index in 0..self[block].succs.len() {
             let empty = self[block].succs[index];
@@ -76,9 +78,8 @@ impl Module {
             // A block without predecessors was bypassed for an earlier case.
             if !self[empty].preds.is_empty() {
                 let through = self.pred_index(target, empty);
-                if if is_switch { to_merge } else { self[block].succs.contains(&target) } {
-                    let direct =
-                        self[target].preds.iter().rposition(|&pred| pred == block).expect("an existing edge");
+                let has_edge = !is_switch && self[block].succs.contains(&target);
+                if let Some(direct) = to_merge.or_else(|| has_edge.then(|| self.pred_index(target, block))) {
                     let same =
                         |phi| self.resolve(self.arg(phi, through)) == self.resolve(self.arg(phi, direct));
                     if !self.phis(target).all(same) {
@@ -86,13 +87,14 @@ impl Module {
                     }
                 } else {
                     self[target].preds[through] = block;
+                    to_merge = is_switch.then_some(through);
                 }
                 self.forget_records_of(empty, self.terminator(block));
                 self[empty].preds.clear();
                 self[empty].at.reachable = false;
             }
             self[block].succs[index] = target;
-            (to_merge, changed) = (true, true);
+            changed = true;
         }
         let first = self[block].succs[0];
         if self[block].succs.iter().all(|&succ| succ == first) {

@@ -20,7 +20,7 @@ pub(super) fn check(m: &mut Module, func: Func) -> Checked {
         return Ok(());
     }
     let reconverges =
-        m.modes(ExecutionMode::MaximallyReconvergesKHR).any(|mode| m.arg(mode, 0) == m[func].id);
+        || m.modes(ExecutionMode::MaximallyReconvergesKHR).any(|mode| m.arg(mode, 0) == m[func].id);
     let mut irregular = false;
     for &block in &m[func].blocks {
         let data = &m[block];
@@ -41,7 +41,7 @@ pub(super) fn check(m: &mut Module, func: Func) -> Checked {
             Op::BranchConditional => {
                 let distinct = data.succs()[0] != data.succs()[1];
                 require(
-                    distinct || (m.version < Version::new(1, 6) && !reconverges),
+                    distinct || (m.version < Version::new(1, 6) && !reconverges()),
                     block,
                     "its two targets must differ",
                 )?;
@@ -53,12 +53,12 @@ pub(super) fn check(m: &mut Module, func: Func) -> Checked {
                 "a selection must end in a conditional branch or a switch",
             )?,
         }
-        if reconverges && data.preds().len() > 1 {
+        if data.preds().len() > 1 {
             let may_join = data.is_loop_header()
                 || data.is_declared_target()
                 || data.preds().iter().any(|&pred| m.is_switch(pred));
             require(
-                may_join,
+                may_join || !reconverges(),
                 block,
                 "under maximal reconvergence, paths may join only at merges, loops and cases",
             )?;

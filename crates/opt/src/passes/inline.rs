@@ -194,7 +194,7 @@ impl Inliner {
             }
             let at = m[m[call].block].at;
             for block in body.blocks.iter().map(|&block| cx.cloner.block(block)) {
-                m[block].at.depth += at.depth + 1;
+                m[block].at.depth += at.depth + u16::from(at.in_loop == m[call].block);
                 m[block].at.in_continue |= at.in_continue;
                 self.pending.push(block);
                 let mut cursor = m.cursor(block);

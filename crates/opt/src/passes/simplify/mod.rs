@@ -137,8 +137,9 @@ impl Builder<'_> {
         let (m, state) = (&*self.m, &mut *self.state);
         let is_cycle = m[block].preds().len() > 1 && m.starts_cycle(block);
         if m.op(m[block].first()) == Op::Phi {
+            // A branch keeps all its edges, or one.
             let is_live = |&pred: &Block| match m[pred].at.index < m[block].at.index {
-                true => state.live.get(pred) && m[pred].succs().contains(&block),
+                true => state.live.get(pred) && (m[pred].succs().len() > 1 || m[pred].succs() == [block]),
                 false => m[pred].at.reachable,
             };
             state.live_edges.clear();

@@ -37,6 +37,9 @@ pub struct Module {
     pub globals: Vec<Id>,
     /// What follows the functions: reflection records and graphs.
     pub trailer: Vec<Id>,
+    /// By id, the number that it is written with, or zero for the next free one. GLSL.std.450 has the first
+    /// slot. Empty unless ids are to be canonical.
+    pub numbers: Vec<u32>,
     pub(crate) functions: Vec<Function>,
     pub(crate) insts: Vec<Inst>,
     pub(crate) pool: Vec<u32>,
@@ -83,6 +86,7 @@ impl Default for Module {
             processes: Vec::new(),
             globals: Vec::new(),
             trailer: Vec::new(),
+            numbers: Vec::new(),
             functions: Vec::new(),
             insts: vec![Inst::UNDEFINED],
             pool: Vec::new(),
@@ -112,6 +116,7 @@ impl Module {
             section.clear();
         }
         self.capabilities.clear();
+        self.numbers.clear();
         self.functions.clear();
         self.insts.truncate(1);
         self.pool.clear();

@@ -69,7 +69,7 @@ impl Numbers {
         let mut opcode = info.opcode;
         if op.is_glsl() {
             if self.glsl == 0 {
-                self.glsl = self.fresh();
+                self.glsl = self.of(Id::NONE);
             }
             out.extend([self.glsl, opcode.into()]);
             opcode = Op::ExtInst.info().opcode;
@@ -158,7 +158,7 @@ impl Module {
 impl Writer {
     /// Replaces the contents of `out` by the module.
     pub fn write(&mut self, m: &Module, out: &mut Vec<u32>) -> Result<(), Error> {
-        self.numbers.by_id.clear();
+        self.numbers.by_id.clone_from(&m.numbers);
         self.numbers.by_id.resize(m.id_bound(), 0);
         (self.numbers.last, self.numbers.glsl, self.numbers.overflowed) = (0, 0, false);
         if m.has_capability(Capability::LongVectorEXT) {
@@ -171,6 +171,7 @@ impl Writer {
             self.numbers.last =
                 lengths.map(|length| length.unwrap_or(1024).min(u16::MAX.into())).max().unwrap_or(0);
         }
+        self.numbers.last = m.numbers.iter().copied().fold(self.numbers.last, u32::max);
         self.written.clear();
         self.written.resize(m.id_bound(), false);
         self.names.clear();

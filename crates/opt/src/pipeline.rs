@@ -45,6 +45,7 @@ impl Pipeline {
         match step {
             Step::Optimize(work, goal) => self.optimize(m, *work, *goal),
             Step::Transform(transform) => self.transform(m, transform)?,
+            Step::Legalize => self.legalize(m)?,
         }
         Ok(())
     }

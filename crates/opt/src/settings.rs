@@ -56,6 +56,8 @@ pub enum Goal {
 pub enum Step {
     Optimize(Work, Goal),
     Transform(Transform),
+    /// Makes the output of an HLSL front end valid.
+    Legalize,
 }
 
 impl Step {

@@ -5,7 +5,7 @@ use std::fmt;
 use std::time::{Duration, Instant};
 
 use spirhone_ir::{Module, Reader, Writer};
-use spirhone_opt::{Pipeline, Step};
+use spirhone_opt::{Pipeline, Step, Transform};
 
 use crate::error::guarded;
 use crate::verify::{Verdict, options_for, verify};
@@ -132,6 +132,10 @@ impl Optimizer {
         if !self.options.verify {
             return Ok(());
         }
+        if !self.options.keeps_meaning() {
+            self.warnings.push(Warning::Unverified("a transformation changes what the module does".into()));
+            return Ok(());
+        }
         let input = &*specialize::with_new_defaults(input, &self.options)?;
         let report = verify(input, output, &options_for(&self.options));
         match report.map_err(|error| Error::Internal(format!("--verify failed: {error}")))?.verdict {
@@ -149,6 +153,7 @@ impl Optimizer {
             start.map(|start| PassReport { name, runs: 1, time: start.elapsed(), removed: 0 })
         };
         let start = now();
+        reader.allow_like_types(options.allows_like_types);
         reader.read(words, module)?;
         self.report.passes.extend(since("read and verify", start));
         options.check_version(module)?;
@@ -157,6 +162,9 @@ impl Optimizer {
         trace.clear();
         (trace.measures, trace.keeps_snapshots, trace.checks) =
             (options.time_report, options.print_all, options.check_each_pass);
+        if options.allows_like_types {
+            pipeline.transform(module, &Transform::MatchTypes)?;
+        }
         for step in &options.steps {
             pipeline.run(module, step)?;
         }
@@ -177,6 +185,6 @@ impl Optimizer {
         let start = now();
         writer.write(module, out)?;
         self.report.passes.extend(since("write", start));
-        Ok(())
+        options.check_id_bound(words[3], out[3])
     }
 }

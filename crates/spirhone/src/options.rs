@@ -21,6 +21,9 @@ pub struct Options {
     pub print_all: bool,
     /// Times each pass, for the [`crate::Report`].
     pub time_report: bool,
+    /// Takes the stores and calls of HLSL front ends whose types only have like members, and repairs them.
+    pub(crate) allows_like_types: bool,
+    pub(crate) max_id_bound: Option<u32>,
     pub(crate) settings: Settings,
     pub(crate) steps: Vec<Step>,
 }
@@ -58,6 +61,24 @@ impl Options {
             return Err(Error::Invalid { offset: 1, cause });
         }
         Ok(())
+    }
+
+    /// Whether a valid module computes the same after these steps, from the same descriptors and inputs.
+    pub fn keeps_meaning(&self) -> bool {
+        self.steps
+            .iter()
+            .all(|step| !matches!(step, Step::Transform(transform) if !transform.keeps_meaning()))
+    }
+
+    /// Refuses a result whose id bound is past the limit, unless the input's was as large.
+    pub(crate) fn check_id_bound(&self, input: u32, output: u32) -> Result<(), Error> {
+        let limit = self.max_id_bound.unwrap_or(flags::PORTABLE_ID_BOUND.max(input));
+        match output <= limit {
+            true => Ok(()),
+            false => Err(Error::Limit(format!(
+                "the result needs an id bound of {output}; raise --max-id-bound from {limit}"
+            ))),
+        }
     }
 
     /// A failure is the rest of a sentence that starts with the flag.

@@ -50,6 +50,12 @@ impl Module {
 }
 
 impl Reader {
+    /// Lets a store or a call take an aggregate of another type with like members, as HLSL front ends do.
+    /// No pass expects that, so the caller must repair them first.
+    pub fn allow_like_types(&mut self, allowed: bool) {
+        self.verifier.allows_like_types = allowed;
+    }
+
     /// Replaces `m` by the module in `words`, which are in the host's byte order, and verifies it.
     pub fn read(&mut self, words: &[u32], m: &mut Module) -> Result<(), Error> {
         m.clear();

@@ -46,6 +46,7 @@ fn require(holds: bool, inst: Id, rule: &'static str) -> Checked {
 pub struct Verifier {
     /// The values of the current function that the walk has passed.
     defined: Table<Id, bool>,
+    pub(crate) allows_like_types: bool,
 }
 
 impl Verifier {
@@ -110,7 +111,8 @@ impl Verifier {
                     )?;
                 } else {
                     self.operands(m, id, block, is_input)?;
-                    typing::check(m, func, id)?;
+                    let is_excused = || is_input && self.allows_like_types && typing::has_like_types(m, id);
+                    typing::check(m, func, id).or_else(|fault| is_excused().then_some(()).ok_or(fault))?;
                 }
                 debug_assert_eq!(m[id].block, block);
                 self.defined.set(id, true);

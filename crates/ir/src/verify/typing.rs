@@ -79,6 +79,39 @@ pub(super) fn check(m: &Module, func: Func, id: Id) -> Checked {
     require(holds, id, rule)
 }
 
+/// Whether a store or a call would be right if aggregates with like members were one type.
+#[cold]
+pub(super) fn has_like_types(m: &Module, id: Id) -> bool {
+    let (args, pointee) = (m.args(id), |value: Id| m.pointee(m.type_of_value(value)).unwrap_or_default());
+    let mut pending = match m.op(id) {
+        Op::Store => vec![(pointee(args[0]), m.type_of_value(args[1]))],
+        Op::FunctionCall if m.op(args[0]) == Op::Function && m.ty(args[0]) == m.ty(id) => {
+            let params = &m[m.function_of(args[0])].params;
+            let others =
+                params.iter().zip(&args[1..]).filter(|&(&param, &arg)| m.ty(param) != m.type_of_value(arg));
+            if params.len() != args.len() - 1 {
+                return false;
+            }
+            others.map(|(&param, &arg)| (pointee(param), pointee(arg))).collect()
+        }
+        _ => return false,
+    };
+    let mut seen = rustc_hash::FxHashSet::default();
+    while let Some((a, b)) = pending.pop() {
+        if (a == b && a.is_some()) || !seen.insert((a, b)) {
+            continue;
+        }
+        let is_aggregate = matches!(m.op(a), Op::TypeStruct | Op::TypeArray) && m.op(a) == m.op(b);
+        if !is_aggregate || m.member_count(a).is_none() || m.member_count(a) != m.member_count(b) {
+            return false;
+        }
+        pending.extend(
+            m.args(a).iter().copied().zip(m.args(b).iter().copied()).filter(|pair| m.is_type(pair.0)),
+        );
+    }
+    true
+}
+
 fn is_int(m: &Module, ty: Id) -> bool {
     m.op(ty) == Op::TypeInt
 }

@@ -204,9 +204,9 @@ impl Unroller {
                 if m.op(id) == Op::AccessChain && m.args(id)[1..].iter().any(|&index| is_counter(index)) {
                     let is_local = m.storage_class(m.ty(id)) == Some(StorageClass::Function);
                     body.indexes_local |= is_local;
-                    body.indexes_handle |= m
-                        .pointee(m.ty(id))
-                        .is_some_and(|ty| m.traits(ty).contains(spirhone_ir::Traits::OPAQUE));
+                    body.indexes_handle |= is_local
+                        && m.pointee(m.ty(id))
+                            .is_some_and(|ty| m.traits(ty).contains(spirhone_ir::Traits::OPAQUE));
                     body.remaining += usize::from(!is_local);
                 } else if !self.simulator.is_known(m, id) {
                     body.remaining += 1;

@@ -1,0 +1,154 @@
+//! Removes the members of structs that nothing reads. The others keep their offsets.
+//!
+//! Members live or die by type. A struct that anything outside the module can see as a whole, or that
+//! an instruction not known here takes, keeps them all.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use spirhone_ir::{Id, Module, Table, Traits};
+use spirhone_spirv::{Capability, Op, StorageClass};
+
+use super::edit::{everything, held, set_args};
+
+pub fn run(m: &mut Module) {
+    if !m.is_structured() || m.has_capability(Capability::Linkage) {
+        return;
+    }
+    let all: Vec<Id> = everything(m).filter(|&id| !m[id].is_debug_record()).collect();
+    let mut live = Liveness::default();
+    all.iter().for_each(|&id| live.visit(m, id));
+    let mut kept: FxHashMap<Id, Vec<u32>> = FxHashMap::default();
+    for &ty in m.globals.iter().filter(|&&ty| m.op(ty) == Op::TypeStruct && !live.whole.get(ty)) {
+        let count = m[ty].arg_count() as u32;
+        let mut members: Vec<u32> =
+            (0..count).filter(|&member| live.members.contains(&(ty, member))).collect();
+        // Not every consumer takes an empty struct.
+        members.resize(members.len().max(1), 0);
+        if members.len() < count as usize {
+            kept.insert(ty, members);
+        }
+    }
+    // Paths are followed through the old types, so those change last.
+    for &id in all.iter().filter(|_| !kept.is_empty()) {
+        for Turn { ty, member, position } in turns(m, id) {
+            let Some(members) = kept.get(&ty) else { continue };
+            let new = members.partition_point(|&kept| kept < member) as u32;
+            match position {
+                Position::Literal(at) => m.lits_mut(id)[at] = new,
+                Position::Argument(at) => {
+                    let index = m.splat(m.ty(m.arg(id, at)), new.into());
+                    m.set_arg(id, at, index);
+                }
+            }
+        }
+        if let Some(members) = kept.get(&m.ty(id)).filter(|_| lists_members(m.op(id))) {
+            keep_args(m, id, members);
+        }
+    }
+    for &ty in &all {
+        if let Some(members) = kept.get(&ty) {
+            keep_args(m, ty, members);
+            renumber_notes(m, ty, members);
+        }
+    }
+}
+
+fn lists_members(op: Op) -> bool {
+    matches!(op, Op::CompositeConstruct | Op::ConstantComposite | Op::SpecConstantComposite)
+}
+
+fn keep_args(m: &mut Module, id: Id, members: &[u32]) {
+    let args: Vec<Id> = members.iter().map(|&member| m.arg(id, member as usize)).collect();
+    set_args(m, id, &args);
+}
+
+fn renumber_notes(m: &mut Module, ty: Id, members: &[u32]) {
+    let notes: Vec<Id> = m.notes(ty).collect();
+    m.retain_notes(ty, |_, _| false);
+    for note in notes.into_iter().rev() {
+        let copy = m.duplicate(note);
+        if m.op(note) == Op::MemberName || m.note_decoration(note).is_some_and(|found| found.member.is_some())
+        {
+            let Ok(new) = members.binary_search(&m.lits(note)[0]) else { continue };
+            m.lits_mut(copy)[0] = new as u32;
+        }
+        m.attach(ty, copy);
+    }
+}
+
+/// Where an instruction's path picks a member of a struct.
+struct Turn {
+    ty: Id,
+    member: u32,
+    position: Position,
+}
+
+enum Position {
+    Argument(usize),
+    Literal(usize),
+}
+
+fn turns(m: &Module, id: Id) -> Vec<Turn> {
+    let (args, lits) = (m.args(id), m.lits(id));
+    let by_literals = || (0..lits.len()).map(|at| (lits[at], Position::Literal(at))).collect();
+    let index = |at: usize| (m.constant_index(args[at]).unwrap_or(0), Position::Argument(at));
+    let (mut ty, path): (Id, Vec<_>) = match m.op(id) {
+        Op::AccessChain | Op::InBoundsAccessChain => (held(m, args[0]), (1..args.len()).map(index).collect()),
+        Op::CompositeExtract => (m.ty(args[0]), by_literals()),
+        Op::CompositeInsert => (m.ty(id), by_literals()),
+        _ => return Vec::new(),
+    };
+    let turns = path.into_iter().map(|(member, position)| {
+        let inner = m.member_type(ty, member).unwrap_or_default();
+        Turn { ty: std::mem::replace(&mut ty, inner), member, position }
+    });
+    turns.filter(|turn| m.op(turn.ty) == Op::TypeStruct).collect()
+}
+
+#[derive(Default)]
+struct Liveness {
+    members: FxHashSet<(Id, u32)>,
+    /// The types that keep every member, at any depth.
+    whole: Table<Id, bool>,
+}
+
+impl Liveness {
+    fn visit(&mut self, m: &Module, id: Id) {
+        use {Op::*, StorageClass as S};
+        match m.op(id) {
+            AccessChain | InBoundsAccessChain | CompositeExtract | CompositeInsert => {
+                self.members.extend(turns(m, id).iter().map(|turn| (turn.ty, turn.member)))
+            }
+            TypePointer => {
+                let is_unseen =
+                    matches!(S(m.lits(id)[0]), S::Function | S::Private | S::Uniform | S::PushConstant);
+                if !is_unseen || m.traits(m.arg(id, 0)).contains(Traits::BUFFER_BLOCK) {
+                    self.keep_whole(m, id);
+                }
+            }
+            // These move a value as it is.
+            Load | Store | CopyMemory | CopyObject | Phi | Select | FunctionCall | ReturnValue | Function
+            | FunctionParameter | Variable | Undef | ConstantNull | EntryPoint => {}
+            op if lists_members(op) || m.is_type(id) => {}
+            _ => {
+                for &value in m.args(id).iter().chain([&id]) {
+                    self.keep_whole(m, if m.is_type(value) { value } else { m.ty(value) });
+                }
+            }
+        }
+        // An untyped access may take any memory as any type.
+        if matches!(m.op(id), Load | Store | CopyMemory)
+            && m.args(id).iter().any(|&arg| m.op(m.ty(arg)) == TypeUntypedPointerKHR)
+        {
+            m.args(id).iter().chain([&id]).for_each(|&value| self.keep_whole(m, m.ty(value)));
+        }
+    }
+
+    fn keep_whole(&mut self, m: &Module, ty: Id) {
+        let mut pending = smallvec::SmallVec::<[Id; 8]>::from_slice(&[ty]);
+        while let Some(ty) = pending.pop() {
+            if m.is_type(ty) && self.whole.insert(ty) {
+                pending.extend_from_slice(m.args(ty));
+            }
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! Makes the image at a binding a combined image sampler, which takes the place of any sampler there.
+
+use rustc_hash::FxHashMap;
+use spirhone_ir::{Id, Module, Table};
+use spirhone_spirv::{Dim, Op};
+
+use super::special_operand;
+use crate::transforms::edit::*;
+use crate::transforms::{Refusal, refuse};
+
+/// `places` are descriptor sets with bindings. One that has neither an image nor a sampler is left.
+pub fn run(m: &mut Module, places: &[(u32, u32)]) -> Result<(), Refusal> {
+    let (mut images, mut samplers) = (FxHashMap::default(), Vec::new());
+    // For a pointer into one of the variables, or a handle from it: that variable.
+    let mut sources = Table::<Id, Id>::default();
+    for (variable, _, ty) in variables(m) {
+        let Some(place) = binding(m, variable).filter(|place| places.contains(place)) else { continue };
+        let element = innermost(m, ty);
+        match (m.op(element), m.lits(element)) {
+            (Op::TypeSampler, _) => samplers.push((variable, place)),
+            (Op::TypeImage, &[dim, _, _, _, sampled, ..]) if sampled != 2 && Dim(dim) != Dim::Buffer => {
+                images.insert(place, variable);
+                combine_pointer(m, variable);
+            }
+            (Op::TypeImage, _) => {
+                return refuse(format!("{} is no image that can be sampled", title(m, variable)));
+            }
+            _ => continue,
+        }
+        sources.set(variable, variable);
+    }
+    if let Some(&(sampler, _)) = samplers.iter().find(|(_, place)| !images.contains_key(place)) {
+        return refuse(format!("{} has no image at its binding", title(m, sampler)));
+    }
+    let is_sampler = |m: &Module, variable: Id| m.op(innermost(m, held(m, variable))) == Op::TypeSampler;
+    let mut unused = Vec::new();
+    for id in code(m) {
+        let Some(operand) = special_operand(m, id, |arg| sources.get(arg).is_some()) else { continue };
+        let source = sources.get(operand);
+        let takes_pointer = class_of(m, operand).is_some();
+        match m.op(id) {
+            Op::AccessChain | Op::InBoundsAccessChain | Op::Load if is_sampler(m, source) => unused.push(id),
+            Op::AccessChain | Op::InBoundsAccessChain => combine_pointer(m, id),
+            // The load becomes an `OpImage`, for the users that want no sampler.
+            Op::Load if m.op(m.ty(id)) == Op::TypeImage => {
+                let combined = m.duplicate(id);
+                m[combined].ty = held(m, operand);
+                m.insert_before(id, combined);
+                m.rewrite(id, Op::Image, &[combined], &[]);
+            }
+            Op::SampledImage if sources.get(m.arg(id, 1)).is_none() => continue,
+            Op::SampledImage if is_one_descriptor(m, &sources, id) => {
+                m.replace_keeping_marks(id, m.arg(m.arg(id, 0), 0));
+                continue;
+            }
+            Op::SampledImage => {
+                let sampler = title(m, sources.get(m.arg(id, 1)));
+                return refuse(format!("{sampler} samples an image other than the one at its binding"));
+            }
+            _ if !takes_pointer && !is_sampler(m, source) => continue,
+            op => {
+                let (op, name) = (op.name(), title(m, source));
+                return refuse(format!("{name} passes through {op}; run --legalize-hlsl or -O first"));
+            }
+        }
+        sources.set(id, source);
+    }
+    unused.into_iter().for_each(|id| m.remove(id));
+    samplers.into_iter().for_each(|(sampler, _)| m.discard(sampler));
+    resolve_module(m);
+    Ok(())
+}
+
+fn combine_pointer(m: &mut Module, pointer: Id) {
+    let inner = |&ty: &Id| is_array(m, ty).then(|| m.arg(ty, 0));
+    let mut arrays: Vec<Id> = std::iter::successors(Some(held(m, pointer)), inner).collect();
+    let combined = m.intern_type(Op::TypeSampledImage, arrays.pop().as_slice(), &[]);
+    let ty = arrays.iter().rev().fold(combined, |element, &array| array_like(m, array, element));
+    point_to(m, pointer, ty);
+}
+
+/// Whether an `OpSampledImage` joins the same element of one binding.
+fn is_one_descriptor(m: &Module, sources: &Table<Id, Id>, id: Id) -> bool {
+    let (image, sampler) = (m.arg(id, 0), m.arg(id, 1));
+    let indices = |load: Id| m.args(m.arg(load, 0)).get(1..).unwrap_or_default();
+    sources.get(image).is_some()
+        && binding(m, sources.get(image)) == binding(m, sources.get(sampler))
+        && m.ty(m.arg(image, 0)) == m.ty(id)
+        && indices(m.arg(image, 0)) == indices(sampler)
+}

@@ -5,6 +5,7 @@ mod conformance;
 mod driver;
 mod executed;
 mod expected;
+mod flags;
 mod grammar;
 mod random;
 mod reference;
@@ -24,6 +25,8 @@ use clap::Parser;
 enum Task {
     /// Check every output with the real spirv-val, and the text tools against spirv-as and spirv-dis.
     Conformance(conformance::Args),
+    /// Run each flag alone, and spirv-opt's lists of passes, with spirv-val and the interpreter as judges.
+    Flags(flags::Args),
     /// Measure speed and output size against spirv-opt.
     Bench(bench::Args),
     /// Check generated programs in the interpreter and with spirv-val, and shrink what fails.
@@ -63,6 +66,7 @@ fn run() -> anyhow::Result<()> {
         Task::Evaluator => driver::evaluator::run(),
         Task::Mutants(args) => driver::mutants::run(&args),
         Task::Conformance(args) => conformance::run(&args),
+        Task::Flags(args) => flags::run(&args),
         Task::Bench(args) => bench::run(&args),
         Task::Verify(args) => verify::run(&args),
         Task::Versus(args) => versus::run(&args),

@@ -77,6 +77,8 @@ pub struct FileTest {
     pub runs: Vec<Run>,
     /// The input is one that spirv-val refuses, on purpose.
     pub invalid_input: bool,
+    /// Each run makes that input valid.
+    pub is_repaired: bool,
     text: String,
     prelude: Option<String>,
     unnamed: bool,
@@ -97,6 +99,7 @@ impl FileTest {
                 ("NAMES", "off") => test.unnamed = true,
                 ("NO-VERIFY", _) => test.runs.iter_mut().for_each(|run| run.unverified = true),
                 ("INVALID", _) => test.invalid_input = true,
+                ("REPAIRED", _) => (test.invalid_input, test.is_repaired) = (true, true),
                 _ if behaviour::DIRECTIVES.contains(&name) => {
                     test.behaviour.push((name.to_owned(), value.to_owned()))
                 }

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail, ensure};
 use rayon::prelude::*;
-use spirhone::format::to_bytes;
+use spirhone::format::{TargetEnv, to_bytes};
 use spirhone::{Optimizer, Options, Warning};
 use spirhone_filetest::{FileTest, split_flags};
 
@@ -39,6 +39,9 @@ pub struct Args {
     /// How many pipelines of each folder named to compare on lavapipe, spread evenly over it.
     #[arg(long, value_name = "N", default_value = "200")]
     on_driver: NonZeroUsize,
+    /// How many modules of each folder named to run every flag on, spread evenly over it.
+    #[arg(long, value_name = "N", default_value = "60")]
+    with_every_flag: NonZeroUsize,
     /// Do not compare the outputs with their inputs in the interpreter.
     #[arg(long)]
     no_verify: bool,
@@ -90,6 +93,10 @@ pub fn run(args: &Args) -> Result<()> {
             (&*module.path, verdict)
         });
         failures += summarize(&title, verdicts.collect(), args.show);
+        if !is_own && !args.quick {
+            failures +=
+                crate::flags::sample(&judge.reference, folder, &args.selection, args.with_every_flag)?;
+        }
     }
     if !args.quick {
         failures += run_shaders(&judge.reference, args)?;
@@ -196,6 +203,11 @@ impl Judge<'_> {
                 match (self.reference.rules_that_accept(&words, run.env), test.invalid_input) {
                     (Ok(rules), false) => self.check_output(path, &words, run.flags.clone(), rules, cache)?,
                     (Ok(_), true) => bail!("the test says INVALID, but spirv-val accepts its input"),
+                    (Err(_), true) if test.is_repaired => {
+                        let rules =
+                            Rules { env: run.env.unwrap_or(TargetEnv::Vulkan1_3), scalar_layout: false };
+                        self.check_output(path, &words, run.flags.clone(), rules, cache)?
+                    }
                     (Err(cause), true) => return Ok(Verdict::InvalidInput(cause)),
                     (Err(cause), false) => bail!("spirv-val refuses the test's input: {cause}"),
                 }

@@ -7,6 +7,7 @@ mod executed;
 mod expected;
 mod flags;
 mod grammar;
+mod link;
 mod random;
 mod reference;
 mod scale;
@@ -45,6 +46,8 @@ enum Task {
     Versus(versus::Args),
     /// Measure how time and memory grow with the module, on generated shapes.
     Scale(scale::Args),
+    /// Link pipelines, measure the savings and the time, and check the results.
+    Link(link::Args),
     /// Regenerate the grammar tables of crates/spirv.
     Grammar(grammar::Args),
 }
@@ -71,6 +74,7 @@ fn run() -> anyhow::Result<()> {
         Task::Verify(args) => verify::run(&args),
         Task::Versus(args) => versus::run(&args),
         Task::Scale(args) => scale::run(&args),
+        Task::Link(args) => link::run(&args),
         Task::Grammar(args) => grammar::run(&args),
     }
 }

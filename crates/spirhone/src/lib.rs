@@ -32,6 +32,7 @@ mod options;
 pub mod preamble;
 pub mod specialize;
 pub mod stats;
+pub mod use_graph;
 pub mod verify;
 
 pub use error::Error;

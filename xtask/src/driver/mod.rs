@@ -138,7 +138,7 @@ impl<'a> Comparison<'a> {
         let pipelines = selection.pipelines(folder)?;
         let sample = pipelines.par_iter().step_by(pipelines.len().div_ceil(limit.get()));
         let verdicts = sample.with_max_len(1).map(compare).collect::<Result<Vec<_>>>()?;
-        self.summarize(&crate::short(folder).display().to_string(), &verdicts)
+        summarize(&format!("{} on lavapipe", crate::short(folder).display()), &verdicts, self.verbose)
     }
 
     pub fn generated(&self, count: u64) -> Result<usize> {
@@ -149,7 +149,7 @@ impl<'a> Comparison<'a> {
         };
         let verdicts =
             (self.seed..self.seed + count).into_par_iter().map(compare).collect::<Result<Vec<_>>>()?;
-        self.summarize("generated programs", &verdicts)
+        summarize("generated programs on lavapipe", &verdicts, self.verbose)
     }
 
     fn compare(&self, name: String, planned: Result<(Vec<Vec<u32>>, Job)>) -> Result<(String, Verdict)> {
@@ -179,23 +179,24 @@ impl<'a> Comparison<'a> {
         }
         Ok((name, verdict))
     }
+}
 
-    fn summarize(&self, title: &str, verdicts: &[(String, Verdict)]) -> Result<usize> {
-        let mut skipped: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
-        for (name, verdict) in verdicts {
-            if let Verdict::Skipped(reason) = verdict {
-                skipped.entry(reason).or_default().push(name);
-            }
+/// Prints the totals and why pipelines were skipped, and returns the number of differences.
+pub fn summarize(title: &str, verdicts: &[(String, Verdict)], verbose: bool) -> Result<usize> {
+    let mut skipped: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+    for (name, verdict) in verdicts {
+        if let Verdict::Skipped(reason) = verdict {
+            skipped.entry(reason).or_default().push(name);
         }
-        for (reason, names) in &skipped {
-            let shown = if self.verbose { names.join("\n    ") } else { format!("such as {}", names[0]) };
-            println!("  {} skipped, {reason}:\n    {shown}", names.len());
-        }
-        let same = verdicts.iter().filter(|(_, verdict)| *verdict == Verdict::Same).count();
-        let skipped: usize = skipped.values().map(Vec::len).sum();
-        let different = verdicts.len() - same - skipped;
-        println!("{title} on lavapipe: {same} same, {different} different, {skipped} skipped");
-        ensure!(skipped < verdicts.len(), "nothing in {title} could be compared");
-        Ok(different)
     }
+    for (reason, names) in &skipped {
+        let shown = if verbose { names.join("\n    ") } else { format!("such as {}", names[0]) };
+        println!("  {} skipped, {reason}:\n    {shown}", names.len());
+    }
+    let same = verdicts.iter().filter(|(_, verdict)| *verdict == Verdict::Same).count();
+    let skipped: usize = skipped.values().map(Vec::len).sum();
+    let different = verdicts.len() - same - skipped;
+    println!("{title}: {same} same, {different} different, {skipped} skipped");
+    ensure!(skipped < verdicts.len(), "{title}: nothing could be compared");
+    Ok(different)
 }

@@ -2,15 +2,19 @@
 
 mod assemble;
 mod disassemble;
+mod link;
 pub mod optimize;
 mod run;
 mod stats;
+mod use_dominators;
 mod verify;
 
 use std::process::ExitCode;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Optimize the stages of a pipeline together
+    Link(link::Args),
     /// Assemble text into a binary module
     As(assemble::Args),
     /// Print a module as assembly text
@@ -26,6 +30,7 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Link(args) => link::run(args),
             Self::As(args) => assemble::run(args),
             Self::Dis(args) => disassemble::run(args),
             Self::Run(args) => run::run(args),

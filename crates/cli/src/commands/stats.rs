@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use serde_json::{Map, Value, json};
 use spirhone::stats::Stats;
 
+use super::use_dominators;
 use crate::input::{Found, Input, find_modules};
 use crate::output;
 
@@ -18,6 +19,9 @@ pub struct Args {
     /// Print JSON in place of a table
     #[arg(long)]
     json: bool,
+    /// Print each function's use-graph dominators and post-dominators in place of the counts
+    #[arg(long)]
+    use_dominators: bool,
 }
 
 const COLUMNS: [&str; 5] = ["bytes", "functions", "blocks", "loops", "instructions"];
@@ -25,6 +29,9 @@ const COLUMNS: [&str; 5] = ["bytes", "functions", "blocks", "loops", "instructio
 type Counts = [usize; COLUMNS.len()];
 
 pub fn run(args: Args) -> Result<ExitCode> {
+    if args.use_dominators {
+        return use_dominators::run(&args.inputs, args.json);
+    }
     let (mut modules, mut status) = (Vec::new(), ExitCode::SUCCESS);
     for found in find_modules(&args.inputs, None) {
         match found.and_then(measure) {

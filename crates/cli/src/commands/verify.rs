@@ -4,8 +4,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, anyhow};
-use spirhone::verify::{Difference, Error, Options, Report, Verdict, spec_constant, verify};
+use anyhow::{Context, Result, anyhow, ensure};
+use spirhone::verify::{Difference, Error, Options, Report, Verdict, spec_constant, verify, verify_pipeline};
 
 use crate::input::Input;
 use crate::output;
@@ -16,10 +16,12 @@ const COULD_NOT_TELL: u8 = 2;
 #[derive(clap::Args)]
 #[command(after_help = "Exit status: 0 same, 1 different, 2 could not tell. This is testing, not proof.")]
 pub struct Args {
-    /// The original module
-    a: PathBuf,
-    /// The module that should do the same
-    b: PathBuf,
+    /// The original module and the one that should do the same, or all stages of pipeline A, then all of B
+    #[arg(required = true, num_args = 2.., value_names = ["A", "B"])]
+    modules: Vec<PathBuf>,
+    /// Take A and B as whole pipelines, though each is one module
+    #[arg(long)]
+    pipeline: bool,
     /// Let floats differ by a relative 0.001, and take infinities and NaNs not to occur
     #[arg(long)]
     fast_math: bool,
@@ -50,11 +52,16 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 fn compare(args: Args) -> Result<u8> {
     let Args { fast_math, seed, effort, .. } = args;
-    let modules = [Input::read(&args.a, None)?, Input::read(&args.b, None)?];
+    ensure!(args.modules.len() % 2 == 0, "give as many modules for pipeline B as for pipeline A");
+    let modules = args.modules.iter().map(|path| Input::read(path, None)).collect::<Result<Vec<_>>>()?;
+    let words: Vec<&[u32]> = modules.iter().map(|module| &module.words[..]).collect();
+    let (a, b) = words.split_at(words.len() / 2);
     let hold = |setting: &String| {
         let (name, value) =
             setting.split_once('=').with_context(|| format!("--set {setting}: expected ID=VALUE"))?;
-        spec_constant(&modules[0].words, name, value).with_context(|| modules[0].name.clone())
+        let elsewhere =
+            |error| a[1..].iter().find_map(|words| spec_constant(words, name, value).ok()).ok_or(error);
+        spec_constant(a[0], name, value).or_else(elsewhere).with_context(|| modules[0].name.clone())
     };
     let options = Options {
         spec_constants: args.set.iter().map(hold).collect::<Result<_>>()?,
@@ -64,7 +71,12 @@ fn compare(args: Args) -> Result<u8> {
         vary_spec_constants: !args.default_spec_constants,
         ..Options::default()
     };
-    let report = verify(&modules[0].words, &modules[1].words, &options).map_err(|error| match error {
+    let report = if args.pipeline || a.len() > 1 {
+        verify_pipeline(a, b, &options)
+    } else {
+        verify(a[0], b[0], &options)
+    };
+    let report = report.map_err(|error| match error {
         Error::Module { index, cause } => anyhow!("{}: {cause}", modules[index].name),
         other => other.into(),
     })?;

@@ -228,6 +228,11 @@ impl UseTree<'_> {
         self.id(ids.into_iter().map(|id| self.node(id)).reduce(|a, b| self.tree.common_ancestor(a, b))?)
     }
 
+    /// The first preorder number of an instruction's subtree, and the subtree's size.
+    pub fn span(&self, id: Id) -> (u32, u32) {
+        self.tree.span(self.node(id))
+    }
+
     /// Every instruction, each one after its immediate dominator.
     pub fn top_down(&self) -> impl DoubleEndedIterator<Item = Id> + '_ {
         self.order[1..].iter().map(|&vertex| self.graph.ids[vertex as usize])

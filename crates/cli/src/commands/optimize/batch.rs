@@ -15,9 +15,9 @@ use super::Worker;
 use crate::input::{Found, find_modules, is_assembly, is_standard_stream};
 use crate::output;
 
-struct Job {
-    input: PathBuf,
-    output: PathBuf,
+pub struct Job {
+    pub input: PathBuf,
+    pub output: PathBuf,
 }
 
 pub fn run(options: &Options, inputs: &[PathBuf], folder: &Path, threads: usize) -> Result<ExitCode> {
@@ -66,7 +66,7 @@ pub fn run(options: &Options, inputs: &[PathBuf], folder: &Path, threads: usize)
 }
 
 /// Names each output. Refuses the whole batch if one file would overwrite another's input or output.
-fn plan(found: impl Iterator<Item = Found>, folder: &Path) -> Result<Vec<Job>> {
+pub fn plan(found: impl Iterator<Item = Found>, folder: &Path) -> Result<Vec<Job>> {
     let name =
         |relative: PathBuf| if is_assembly(&relative) { relative.with_extension("spv") } else { relative };
     let jobs: Vec<_> =

@@ -1,7 +1,7 @@
 //! `spirhone [FLAGS] IN -o OUT`, and batches.
 
-mod args;
-mod batch;
+pub mod args;
+pub mod batch;
 mod report;
 
 use std::ffi::OsString;

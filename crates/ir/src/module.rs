@@ -47,7 +47,8 @@ pub struct Module {
     /// By id. Empty in a module without line information.
     pub(crate) locations: Vec<Location>,
     pub(crate) interner: Interner,
-    pub(crate) cfg_scratch: cfg::Scratch,
+    pub(crate) cfg_scratch: Option<Box<cfg::Scratch>>,
+    pub(crate) closing: cfg::Closing,
     pub(crate) structured: bool,
 }
 
@@ -93,7 +94,8 @@ impl Default for Module {
             blocks: vec![BlockData::default()],
             locations: Vec::new(),
             interner: Interner::default(),
-            cfg_scratch: cfg::Scratch::default(),
+            cfg_scratch: None,
+            closing: cfg::Closing::default(),
             structured: true,
         }
     }

@@ -81,6 +81,8 @@ impl Numbers {
         if lits.is_empty() || (in_order && !matches!(op, Op::ExtInst | Op::ExtInstWithForwardRefsKHR)) {
             out.extend(args.iter().map(|&arg| self.of(arg)));
             out.extend(lits.iter().copied());
+        } else if let (Op::TypePointer, &[pointee], &[class]) = (op, args, lits) {
+            out.extend([class, self.of(pointee)]);
         } else {
             self.interleave(m, id, target.is_some(), out);
         }

@@ -72,8 +72,8 @@ impl Pipeline {
             if m[func].blocks.is_empty() {
                 continue;
             }
-            self.simplify_fully(m, func);
-            self.polish(m, func);
+            let cut_edges = self.simplify_fully(m, func);
+            self.polish(m, func, cut_edges);
             if self.calls[func].calls > 0 {
                 self.cx.memory.summarize(m, func);
                 had_calls = true;
@@ -132,34 +132,36 @@ impl Pipeline {
         self.find_calls(m);
     }
 
-    /// The steps that expose work for each other. Leaves no dead code.
-    fn simplify_fully(&mut self, m: &mut Module, func: Func) {
-        let mut promotes = self.cx.does(Work::PROMOTE_LOCALS | Work::SPLIT_AGGREGATES);
-        // Promotion waits until the walk has seen the indices that unrolling made constant.
-        let mut postponed = false;
+    /// The steps that expose work for each other. Leaves no dead code. Returns whether the last walk
+    /// cut edges, which it left for the late one to use.
+    fn simplify_fully(&mut self, m: &mut Module, func: Func) -> bool {
+        let may_promote = self.cx.does(Work::PROMOTE_LOCALS | Work::SPLIT_AGGREGATES);
+        let (mut exposes_locals, mut unrolled) = (true, false);
         for round in 1..=MAX_ROUNDS {
-            if promotes {
+            // Promotion waits until the walk has seen the indices that unrolling made constant.
+            if may_promote && !unrolled && std::mem::take(&mut exposes_locals) {
                 self.pass_before_walk("promote locals", m, func, |this, m| {
                     this.promoter.run(m, &this.cx, func)
                 });
             }
             let outcome = self.simplify(m, func, Phase::Early);
-            self.remove_dead_code(m, func);
-            self.tidy(m, func);
-            let unrolled = round < MAX_ROUNDS && self.unroll(m, func, false);
-            let may_promote =
-                self.cx.does(Work::PROMOTE_LOCALS | Work::SPLIT_AGGREGATES) && !m[func].locals.is_empty();
-            promotes = may_promote && !unrolled && (outcome.freed_locals || outcome.cut_edges || postponed);
-            postponed = unrolled && (postponed || outcome.freed_locals || outcome.cut_edges);
-            // What only the late walk can still use is left to it.
+            // Between rounds, only the front end's dead code is enough to be worth a pass.
+            if round == 1 {
+                self.remove_dead_code(m, func);
+            }
+            unrolled = round < MAX_ROUNDS && self.unroll(m, func, false);
+            exposes_locals |=
+                may_promote && !m[func].locals.is_empty() && (outcome.freed_locals || outcome.cut_edges);
             let has_loops = || m[func].blocks.iter().any(|&block| m[block].is_loop_header());
-            if !(unrolled
-                || promotes
-                || (outcome.cut_edges && (has_loops() || !self.cx.does(Work::DEAD_CODE))))
-            {
-                break;
+            let walks_again = outcome.cut_edges && (!self.cx.does(Work::DEAD_CODE) || has_loops());
+            if round == MAX_ROUNDS || !(unrolled || exposes_locals || walks_again) {
+                if round > 1 {
+                    self.remove_dead_code(m, func);
+                }
+                return outcome.cut_edges;
             }
         }
+        unreachable!("the last round returns")
     }
 
     /// Runs a pass that leaves operands unresolved, which the forward walk does not mind.
@@ -186,7 +188,7 @@ impl Pipeline {
     }
 
     /// The steps that finish a function that stays.
-    fn polish(&mut self, m: &mut Module, func: Func) {
+    fn polish(&mut self, m: &mut Module, func: Func, mut cut_edges: bool) {
         let has_branches = m[func].blocks.len() > 1;
         if has_branches && self.cx.does(Work::HOIST_INVARIANTS) {
             self.trace.pass("hoist invariants", m, |m| {
@@ -198,7 +200,7 @@ impl Pipeline {
             && self.trace.pass("unswitch", m, |m| unswitch::run(m, &mut self.cx, func));
         if self.unroll(m, func, true) || unswitched {
             m.resolve_body(func);
-            self.simplify_fully(m, func);
+            cut_edges = self.simplify_fully(m, func);
         }
         let ends_invocation = self.calls[func].is_entry_only && self.calls[func].calls == 0;
         if self.cx.does(Work::DEAD_WRITES)
@@ -208,25 +210,27 @@ impl Pipeline {
         {
             self.remove_dead_code(m, func);
         }
-        if has_branches
-            && self.cx.does(Work::CONVERT_IFS)
+        let converts = has_branches && self.cx.does(Work::CONVERT_IFS);
+        let converted = converts
             && self
                 .trace
-                .pass("convert ifs", m, |m| selects::run(m, &mut self.cx, &mut self.speculation, func))
-        {
+                .pass("convert ifs", m, |m| selects::run(m, &mut self.cx, &mut self.speculation, func));
+        if converted || !self.cx.does(Work::DEAD_CODE) {
             self.tidy(m, func);
-            self.remove_dead_code(m, func);
         }
         for _ in 0..if self.cx.does(Work::DEAD_CODE) { MAX_ROUNDS } else { 0 } {
+            // Memory has nothing new to tell unless the graph changed.
+            let work = self.cx.work;
+            self.cx.work.set(Work::FORWARD_MEMORY, cut_edges && work.contains(Work::FORWARD_MEMORY));
             let outcome = self.simplify(m, func, Phase::Late);
-            if outcome.changed {
+            (self.cx.work, cut_edges) = (work, outcome.cut_edges);
+            if outcome.changed || converted {
                 self.remove_dead_code(m, func);
             }
-            if !outcome.cut_edges {
+            if !cut_edges {
                 break;
             }
         }
-        self.tidy(m, func);
         self.trace.pass("localize handles", m, |m| self.handles.run(m, func));
     }
 
@@ -254,6 +258,7 @@ impl Pipeline {
         if self.cx.does(Work::DEAD_CODE | Work::DEAD_COMPONENTS) {
             self.trace.pass("dead code", m, |m| self.dead_code.run(m, &mut self.cx, func));
         }
+        self.tidy(m, func);
     }
 
     fn unroll(&mut self, m: &mut Module, func: Func, partial: bool) -> bool {

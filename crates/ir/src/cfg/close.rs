@@ -41,18 +41,25 @@ impl Module {
         if reshaped {
             self.commit(func);
         }
-        let mut closing =
-            Closing { chosen: std::mem::take(&mut self.cfg_scratch.chosen), ..Closing::default() };
-        closing.phis = std::mem::take(&mut self.cfg_scratch.exit_phis);
+        let mut closing = std::mem::take(&mut self.closing);
+        closing.failed.clear();
         closing.chosen.clear();
         closing.phis.clear();
         loops.iter().for_each(|&header| closing.chosen.set(header, true));
         let mut cursor = self.body_cursor(func);
         while let Some(id) = cursor.next(self) {
-            closing.route_operands(self, id);
+            let block = self[id].block;
+            if self.op(id) == Op::Phi
+                || self
+                    .args(id)
+                    .iter()
+                    .any(|&arg| self[arg].block != block && self[self[arg].block].at.in_loop.is_some())
+            {
+                closing.route_operands(self, id);
+            }
         }
         loops.retain(|&header| closing.chosen.get(header) && !closing.failed.contains(&header));
-        (self.cfg_scratch.chosen, self.cfg_scratch.exit_phis) = (closing.chosen, closing.phis);
+        self.closing = closing;
     }
 
     /// Whether a copy of `id` anywhere below it gives the same value.
@@ -64,9 +71,9 @@ impl Module {
     }
 }
 
-#[derive(Default)]
-struct Closing {
-    chosen: Table<Block, bool>,
+#[derive(Clone, Default)]
+pub(crate) struct Closing {
+    pub(super) chosen: Table<Block, bool>,
     /// For a value, its phi at the end of the innermost chosen loop around it.
     phis: Table<Id, Id>,
     failed: Vec<Block>,

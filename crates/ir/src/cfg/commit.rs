@@ -12,8 +12,9 @@ pub(crate) struct Scratch {
     /// How many blocks branch here, and the last one counted.
     edges: Table<Block, (u32, Block)>,
     dominators: Dominators,
-    pub(super) chosen: Table<Block, bool>,
-    pub(super) exit_phis: Table<Id, Id>,
+    /// The graph as the dominator search sees it: indices, and where each block's start.
+    preds: Vec<u32>,
+    first_pred: Vec<usize>,
 }
 
 /// A broken rule of structured control flow, and the block that breaks it.
@@ -33,8 +34,16 @@ impl Module {
         func: Func,
         check: Option<fn(&mut Module, Func) -> Result<(), Violation>>,
     ) -> Result<(), Violation> {
+        if let [only] = self[func].blocks[..]
+            && self[only].succs.is_empty()
+            && self[only].preds.is_empty()
+        {
+            self[only].at = Position { reachable: true, dominated: (0, 1), ..Position::default() };
+            self[func].irregular = false;
+            return Ok(());
+        }
         let mut order = std::mem::take(&mut self[func].blocks);
-        let mut scratch = std::mem::take(&mut self.cfg_scratch);
+        let mut scratch = self.cfg_scratch.take().unwrap_or_default();
         self.sort_blocks(&mut order, &mut scratch);
         let all_reachable = self.mark_reachable(&order);
         if let Some(check) = check {
@@ -42,7 +51,7 @@ impl Module {
             self[func].blocks = order;
             check(self, func)?;
             if self.separate_continue_targets(func) {
-                self.cfg_scratch = scratch;
+                self.cfg_scratch = Some(scratch);
                 return self.commit_checked(func, None);
             }
             order = std::mem::take(&mut self[func].blocks);
@@ -57,8 +66,8 @@ impl Module {
             self.connect_stubs(&order);
         }
         self.drop_stale_edges(&order, &mut scratch);
-        self.find_dominators(&order, &mut scratch.dominators);
-        self.cfg_scratch = scratch;
+        self.find_dominators(&order, &mut scratch);
+        self.cfg_scratch = Some(scratch);
         self[func].blocks = order;
         Ok(())
     }
@@ -259,13 +268,27 @@ impl Module {
         }
     }
 
-    fn find_dominators(&mut self, order: &[Block], dominators: &mut Dominators) {
-        dominators.compute(order.len() as u32, |index| {
-            let data = &self[order[index as usize]];
+    fn find_dominators(&mut self, order: &[Block], scratch: &mut Scratch) {
+        let Scratch { dominators, preds, first_pred, .. } = scratch;
+        preds.clear();
+        first_pred.clear();
+        for &block in order {
+            first_pred.push(preds.len());
+            let data = &self[block];
             // An unreachable block hangs under the header that names it.
-            let header = (!data.at.reachable).then_some(data.at.merge_of.max(data.at.continue_of));
-            let preds = data.preds.iter().copied().filter(|&pred| self[pred].at.reachable);
-            preds.chain(header).map(|pred| self[pred].at.index)
+            if !data.at.reachable {
+                preds.push(self[data.at.merge_of.max(data.at.continue_of)].at.index);
+            }
+            // A structured loop is entered at its header, so its back edge decides nothing.
+            for from in data.preds.iter().map(|&pred| &self[pred].at) {
+                if from.reachable && (from.index < data.at.index || !self.structured) {
+                    preds.push(from.index);
+                }
+            }
+        }
+        first_pred.push(preds.len());
+        dominators.compute(order.len() as u32, |index| {
+            preds[first_pred[index as usize]..first_pred[index as usize + 1]].iter().copied()
         });
         for (index, &block) in order.iter().enumerate() {
             let at = &mut self[block].at;

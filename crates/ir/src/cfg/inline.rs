@@ -101,10 +101,10 @@ impl Module {
     /// Closes the loops that have any of `blocks`, and returns them sorted.
     fn close_loops_around(&mut self, func: Func, blocks: &[Block]) -> Option<Vec<Block>> {
         let mut loops = Vec::new();
-        self.cfg_scratch.chosen.clear();
+        self.closing.chosen.clear();
         for &block in blocks {
             let mut header = self[block].at.in_loop;
-            while header.is_some() && self.cfg_scratch.chosen.insert(header) {
+            while header.is_some() && self.closing.chosen.insert(header) {
                 loops.push(header);
                 header = self.outer_loop(header);
             }

@@ -19,6 +19,7 @@ use smallvec::SmallVec;
 use spirhone_spirv::Op;
 
 pub use clone::Cloner;
+pub(crate) use close::Closing;
 pub(crate) use commit::{Scratch, Violation};
 pub(crate) use extract::Extraction;
 pub use unroll::{ExitTest, Unrolling};

@@ -1,6 +1,6 @@
 //! Sorts an instruction's operands into ids and literals.
 
-use spirhone_spirv::{Cursor, ExtSet, Op, Operand, OperandError, Tail, walk};
+use spirhone_spirv::{Cursor, Decoration, ExtSet, Op, Operand, OperandError, StorageClass, Tail, walk};
 
 use super::Reading;
 use crate::{Error, Flags, Id, Inst, Module};
@@ -50,15 +50,15 @@ impl Reading<'_> {
         let info = inst.op.info();
         let (start, leading) = (inst.start as usize, usize::from(info.leading_ids));
         let count = end - start;
-        let ends_in_string = || self.words[end - 1] >> 24 == 0;
+
         let ids = match info.tail {
             Tail::None | Tail::Optional if count == leading => count,
             Tail::Ids if count >= leading => count,
             Tail::Literals if count >= leading => leading,
-            // Names are a large share of most modules, and their text needs no walk.
-            _ if inst.op == Op::Name && count > 1 && ends_in_string() => 1,
-            _ if inst.op == Op::MemberName && count > 2 && ends_in_string() => 1,
-            _ => self.sort_operands(inst, extended, end)?,
+            _ => match self.common_layout(inst, end) {
+                Some(ids) => ids,
+                None => self.sort_operands(inst, extended, end)?,
+            },
         };
         (inst.arg_count, inst.lit_count) = (ids as u16, (count - ids) as u16);
         let limit = if self.sparse.is_some() { 0 } else { self.bound - 1 };
@@ -68,6 +68,47 @@ impl Reading<'_> {
             }
         }
         Ok(())
+    }
+
+    /// The number of ids in the forms that make up most declarations, which need no walk.
+    #[inline]
+    fn common_layout(&mut self, inst: &Inst, end: usize) -> Option<usize> {
+        let start = inst.start as usize;
+        let is_core = |class: u32| class <= StorageClass::StorageBuffer.0;
+        let fits = |kind: u32, parameters: &[u32]| match Decoration(kind) {
+            Decoration::Offset
+            | Decoration::Location
+            | Decoration::Binding
+            | Decoration::DescriptorSet
+            | Decoration::ArrayStride
+            | Decoration::MatrixStride
+            | Decoration::SpecId => parameters.len() == 1,
+            Decoration::RelaxedPrecision
+            | Decoration::Block
+            | Decoration::ColMajor
+            | Decoration::RowMajor
+            | Decoration::NonWritable
+            | Decoration::NoContraction => parameters.is_empty(),
+            _ => false,
+        };
+        match (inst.op, &self.words[start..end]) {
+            (Op::Name, [_, .., last]) | (Op::MemberName, [_, _, .., last]) if last >> 24 == 0 => Some(1),
+            (Op::Decorate, [_, kind, rest @ ..]) | (Op::MemberDecorate, [_, _, kind, rest @ ..])
+                if fits(*kind, rest) =>
+            {
+                Some(1)
+            }
+            (Op::Constant, value) if value.len() == self.m.number_words(inst.ty) => Some(0),
+            (Op::Variable, &[class]) if is_core(class) => Some(0),
+            (Op::TypePointer, &[class, _]) if is_core(class) => {
+                self.m.pool.swap(start, start + 1);
+                Some(1)
+            }
+            (Op::TypeInt, [_, _]) | (Op::TypeFloat, [_]) => Some(0),
+            (Op::TypeVector | Op::TypeMatrix, [_, _]) | (Op::SelectionMerge, [_, 0]) => Some(1),
+            (Op::Line, [_, _, _]) => Some(1),
+            _ => None,
+        }
     }
 
     /// Turns a GLSL.std.450 instruction into its own opcode. For another set, returns the operands

@@ -113,6 +113,7 @@ fn flatten(m: &mut Module, cx: &mut Context, speculation: &Speculation, header: 
             test = splats[lanes];
         }
         let select = m.emit_before(anchor, Op::Select, ty, &[test, yes, no], &[]);
+        cx.uses.set(select, cx.uses.get(phi));
         (m[select].flags, m[select].notes) = (m[phi].flags & Flags::MEANING, m[phi].notes);
         select
     });

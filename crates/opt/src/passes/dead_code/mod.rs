@@ -22,6 +22,12 @@ struct Demand {
 }
 
 impl Demand {
+    /// For an operand of the instruction that the sweep is at, which it will come to.
+    #[inline]
+    fn raise_ahead(&mut self, value: Id, mask: Mask) {
+        *self.masks.entry(value) |= mask;
+    }
+
     #[inline]
     fn raise(&mut self, m: &Module, value: Id, mask: Mask) {
         let inst = &m[value];
@@ -84,12 +90,13 @@ impl DeadCode {
             let (mut id, mut any_live) = (m.terminator(block), false);
             while id.is_some() && m.op(id) != Op::Phi {
                 let mask = self.demand.masks.get(id);
-                if mask != 0 {
-                    self.pass_to_operands(m, id, mask);
-                    any_live = true;
-                } else if self.is_root(m, cx, id) {
-                    self.demand.masks.set(id, ALL);
-                    self.pass_to_operands(m, id, ALL);
+                if mask != 0 || self.is_root(m, cx, id) {
+                    self.pass_to_operands(
+                        m,
+                        id,
+                        if mask == 0 { ALL } else { mask },
+                        |demand, value, mask| demand.raise_ahead(value, mask),
+                    );
                     any_live = true;
                 }
                 id = m[id].prev();
@@ -104,6 +111,8 @@ impl DeadCode {
             }
             self.drain(m);
         }
+        self.demand.pending.extend(m[func].locals.iter().filter(|&&local| self.demand.masks.get(local) != 0));
+        self.drain(m);
     }
 
     #[inline]
@@ -117,7 +126,9 @@ impl DeadCode {
             self.waiting.set(id, earlier);
             return false;
         }
-        !cx.memory.is_removable(m, id)
+        let is_root = !cx.memory.is_removable(m, id);
+        self.demand.masks.set(id, if is_root { ALL } else { 0 });
+        is_root
     }
 
     fn drain(&mut self, m: &Module) {
@@ -175,15 +186,17 @@ impl DeadCode {
             }
             _ => {}
         }
-        self.pass_to_operands(m, id, self.demand.masks.get(id));
+        self.pass_to_operands(m, id, self.demand.masks.get(id), |demand, value, mask| {
+            demand.raise(m, value, mask)
+        });
     }
 
-    #[inline(always)]
-    fn pass_to_operands(&mut self, m: &Module, id: Id, mask: Mask) {
+    #[inline]
+    fn pass_to_operands(&mut self, m: &Module, id: Id, mask: Mask, raise: impl Fn(&mut Demand, Id, Mask)) {
         if self.by_component && Leaves::may_narrow(m.op(id), mask) {
-            self.leaves.demands(m, id, mask, |value, mask| self.demand.raise(m, value, mask));
+            self.leaves.demands(m, id, mask, |value, mask| raise(&mut self.demand, value, mask));
         } else {
-            m.args(id).iter().for_each(|&arg| self.demand.raise(m, arg, ALL));
+            m.args(id).iter().for_each(|&arg| raise(&mut self.demand, arg, ALL));
         }
     }
 
@@ -206,15 +219,19 @@ impl DeadCode {
                 } else if mask == 0 && m[id].next().is_some() {
                     m.remove(id);
                     outcome.changed = true;
-                } else if let Some(value) = self.leaves.bypass(m, id, mask).filter(|_| self.by_component) {
-                    m.replace(id, value);
-                    self.demand.masks.set(id, 0);
-                    (bypassed, outcome.changed) = (true, true);
                 } else if mask != 0 {
+                    let is_partial = self.by_component && Leaves::may_narrow(m.op(id), mask);
+                    if let Some(value) = is_partial.then(|| self.leaves.bypass(m, id, mask)).flatten() {
+                        m.replace(id, value);
+                        self.demand.masks.set(id, 0);
+                        (bypassed, outcome.changed) = (true, true);
+                        continue;
+                    }
                     if bypassed {
                         m.resolve_args(id);
                     }
-                    outcome.changed |= self.count_uses(m, cx, id);
+                    outcome.changed |= is_partial && self.drop_dead_operands(m, id);
+                    count_uses(m, cx, id);
                 }
             }
             position += 1;
@@ -244,24 +261,17 @@ impl DeadCode {
     }
 
     /// An operand of which no leaf is needed becomes undefined. Returns whether one did.
-    #[inline]
-    fn count_uses(&mut self, m: &mut Module, cx: &mut Context, id: Id) -> bool {
-        let mut has_dead = false;
-        let (args, shuffles) = (m.args(id), m.op(id) == Op::VectorShuffle);
-        // A shuffle that names one vector twice is one use of it.
-        let distinct = if shuffles && args[0] == args[1] { &args[..1] } else { args };
-        for &arg in distinct.iter().filter(|&&arg| m[arg].block.is_some()) {
-            *cx.uses.entry(arg) += 1;
-            has_dead |= !self.is_live(m, arg);
-        }
-        for index in 0..if has_dead { m[id].arg_count() } else { 0 } {
+    fn drop_dead_operands(&mut self, m: &mut Module, id: Id) -> bool {
+        let mut changed = false;
+        for index in 0..m[id].arg_count() {
             let arg = m.arg(id, index);
-            if m[arg].block.is_some() && !self.is_live(m, arg) {
+            if !self.is_live(m, arg) && m[arg].block.is_some() {
                 let undef = m.undef(m.ty(arg));
                 m.set_arg(id, index, undef);
+                changed = true;
             }
         }
-        has_dead
+        changed
     }
 
     /// A debugger must not be shown a value of which any part is gone.
@@ -277,6 +287,14 @@ impl DeadCode {
             m.forget_record(id);
         }
     }
+}
+
+#[inline]
+fn count_uses(m: &Module, cx: &mut Context, id: Id) {
+    let args = m.args(id);
+    // A shuffle that names one vector twice is one use of it.
+    let distinct = if m.op(id) == Op::VectorShuffle && args[0] == args[1] { &args[..1] } else { args };
+    distinct.iter().for_each(|&arg| *cx.uses.entry(arg) += 1);
 }
 
 /// The header of the construct that a block's instructions belong to.

@@ -224,9 +224,9 @@ impl DeadWrites {
                             if matches!(access, Access::Store | Access::Copy) && place.is_plain() =>
                         {
                             // A volatile source makes a copy stay.
-                            if access == Access::Store || !cx.memory.accessed(m, id, 1).is(Kind::VOLATILE) {
-                                self.events.push(Event::Store(id, place));
-                            }
+                            let may_go =
+                                access == Access::Store || !cx.memory.accessed(m, id, 1).is(Kind::VOLATILE);
+                            self.events.extend(may_go.then_some(Event::Store(id, place)));
                         }
                         _ => {}
                     }

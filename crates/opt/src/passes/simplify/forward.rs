@@ -355,10 +355,9 @@ impl Builder<'_> {
         if widens
             && m.lits(id).is_empty()
             && !(m[id].flags | m[pointer].flags).intersects(Flags::NON_UNIFORM | Flags::DECORATED)
+            && let Some(value) = self.load_lane(id, pointer)
         {
-            if let Some(value) = self.load_lane(id, pointer) {
-                return value;
-            }
+            return value;
         }
         self.number(id)
     }

@@ -257,3 +257,25 @@ fn verify_has_three_verdicts() {
     assert_says(folder.run("verify a.spv missing.spv", &[]).code(2), &["missing.spv"]);
     assert_says(folder.run("-O --verify idle.spvasm -o c.spv", &[]).success(), &["nothing was written"]);
 }
+
+#[test]
+fn explain_writes_a_page_and_never_over_a_module() {
+    let folder = Folder::new();
+    assert!(folder.prints("explain -Os a.spv -o -").contains("<b>OpFunctionCall</b>"));
+    folder.write("shader", folder.read("a.spv"));
+    folder.fails("explain a.spv -o b.spv", &["b.spv names a module"]);
+    folder.fails("explain shader -o ./shader", &["names a module"]);
+    folder.fails("explain a.spv shader -o a.html", &["two fragment shaders", "--table"]);
+    assert!(folder.prints("explain --table a.spv shader -o -").contains("Modules (2)"));
+}
+
+#[test]
+fn completions_know_the_commands_and_the_flags() {
+    for shell in ["bash", "zsh", "fish", "powershell", "elvish"] {
+        let script = Folder::new().prints(&format!("completions {shell}"));
+        for word in ["explain", "strip-debug", "out-dir", "forward-motion"] {
+            assert!(script.contains(word), "{shell} lacks {word}");
+        }
+        assert!(!script.contains("loop-fission"));
+    }
+}

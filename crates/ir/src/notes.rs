@@ -172,6 +172,13 @@ impl Module {
         self.locations.get(id.index()).copied().unwrap_or_default()
     }
 
+    /// The line of the source text that `id` came from, where the module says.
+    pub fn source_line(&self, id: Id) -> Option<u32> {
+        let location = self.location(id);
+        let plain = location.line.get().and_then(|line| self.lits(line).first().copied());
+        plain.or_else(|| self.constant_index(*self.args(location.debug_line.get()?).get(2)?))
+    }
+
     pub fn set_location(&mut self, id: Id, location: Location) {
         if id.index() >= self.locations.len() {
             self.locations.resize(self.insts.len(), Location::default());

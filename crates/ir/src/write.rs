@@ -221,6 +221,11 @@ impl Writer {
         }
     }
 
+    /// The number that `id` has in the module last written, if it is there.
+    pub fn number(&self, id: Id) -> Option<u32> {
+        self.numbers.by_id.get(id.index()).copied().filter(|&number| number != 0)
+    }
+
     /// Writes a global after those that it names.
     fn global(&mut self, m: &Module, root: Id) {
         let mut current = (root, 0);

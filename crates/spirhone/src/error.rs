@@ -2,6 +2,9 @@
 
 use thiserror::Error;
 
+use crate::format::DecodeError;
+
+/// Why a job failed. Its text is one line for the user.
 #[derive(Clone, Debug, Error, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Error {
@@ -45,6 +48,12 @@ impl From<spirhone_ir::Error> for Error {
             spirhone_ir::Error::Unsupported { offset, what } => Self::Unsupported { offset, what },
             spirhone_ir::Error::Limit(limit) => Self::Limit(limit),
         }
+    }
+}
+
+impl From<DecodeError> for Error {
+    fn from(DecodeError { offset, message }: DecodeError) -> Self {
+        Self::Invalid { offset, cause: message }
     }
 }
 

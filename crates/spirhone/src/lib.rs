@@ -1,5 +1,19 @@
 //! A fast SPIR-V shader optimizer.
 //!
+//! | To | Use |
+//! | --- | --- |
+//! | Optimize a module, with spirv-opt's flags | [`Optimizer`], [`Options`], [`flags`] |
+//! | Optimize the stages of a pipeline together | [`link`] |
+//! | Make variants at run time | [`specialize`] |
+//! | Move uniform work out of a shader | [`preamble`] |
+//! | Check a result, or run a shader | [`verify`] |
+//! | Read, write, assemble and disassemble | [`mod@format`] |
+//! | Count instructions | [`stats`] |
+//! | Write an HTML report | `explain`, with the feature of that name |
+//!
+//! A module is a slice of words. No function prints, exits or panics on its input, and the same input gives
+//! the same words on every host.
+//!
 //! ```
 //! use spirhone::{Optimizer, Options, format};
 //!
@@ -23,6 +37,8 @@
 //! ```
 
 mod error;
+#[cfg(feature = "explain")]
+pub mod explain;
 pub mod flags;
 pub mod format;
 mod job;
@@ -30,11 +46,13 @@ pub mod link;
 mod optimizer;
 mod options;
 pub mod preamble;
+mod report;
 pub mod specialize;
 pub mod stats;
 pub mod use_graph;
 pub mod verify;
 
 pub use error::Error;
-pub use optimizer::{Optimizer, PassReport, Report, Snapshot, Warning};
+pub use optimizer::{Optimizer, Warning};
 pub use options::Options;
+pub use report::{PassReport, Report, Snapshot};

@@ -2,28 +2,28 @@
 
 use std::borrow::Cow;
 use std::fmt;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use spirhone_ir::{Module, Reader, Writer};
 use spirhone_opt::{Pipeline, Step, Transform};
 
 use crate::error::guarded;
 use crate::verify::{Verdict, options_for, verify};
-use crate::{Error, Options, specialize};
+use crate::{Error, Options, PassReport, Report, Snapshot, specialize};
 
 /// Optimizes modules. It keeps its buffers between them, so reuse one on each thread.
 pub struct Optimizer {
     options: Options,
-    buffers: Box<Buffers>,
+    pub(crate) buffers: Box<Buffers>,
     warnings: Vec<Warning>,
     report: Report,
 }
 
 #[derive(Default)]
-struct Buffers {
+pub(crate) struct Buffers {
     reader: Reader,
-    module: Module,
-    pipeline: Pipeline,
+    pub module: Module,
+    pub pipeline: Pipeline,
     writer: Writer,
 }
 
@@ -48,33 +48,6 @@ impl fmt::Display for Warning {
     }
 }
 
-/// What [`Options::time_report`] and [`Options::print_all`] ask for, about the last run.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Report {
-    pub passes: Vec<PassReport>,
-    pub snapshots: Vec<Snapshot>,
-}
-
-/// The totals of one pass, over all functions and rounds.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct PassReport {
-    pub name: &'static str,
-    pub runs: u32,
-    pub time: Duration,
-    /// Instructions removed, less those added.
-    pub removed: i64,
-}
-
-/// The module as a pass left it.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Snapshot {
-    pub after: &'static str,
-    pub words: Vec<u32>,
-}
-
 pub(crate) fn in_host_order(words: &[u32]) -> Cow<'_, [u32]> {
     match words.first() == Some(&spirhone_spirv::MAGIC.swap_bytes()) {
         true => words.iter().map(|word| word.swap_bytes()).collect(),
@@ -83,12 +56,18 @@ pub(crate) fn in_host_order(words: &[u32]) -> Cow<'_, [u32]> {
 }
 
 impl Optimizer {
+    /// Allocates little: the buffers grow with the first modules.
     pub fn new(options: Options) -> Self {
         Self { options, buffers: Box::default(), warnings: Vec::new(), report: Report::default() }
     }
 
     pub fn options(&self) -> &Options {
         &self.options
+    }
+
+    /// Keeps the buffers.
+    pub fn set_options(&mut self, options: Options) {
+        self.options = options;
     }
 
     /// Optimizes a module in either byte order. The result is in the host's.
@@ -120,10 +99,12 @@ impl Optimizer {
         }
     }
 
+    /// Those of the last run.
     pub fn warnings(&self) -> &[Warning] {
         &self.warnings
     }
 
+    /// That of the last run. It is empty unless the options ask for one.
     pub fn report(&self) -> &Report {
         &self.report
     }
@@ -169,13 +150,7 @@ impl Optimizer {
             pipeline.run(module, step)?;
         }
         let trace = &mut pipeline.trace;
-        let totals = trace.totals.iter().map(|total| PassReport {
-            name: total.name,
-            runs: total.runs,
-            time: total.time,
-            removed: total.removed,
-        });
-        self.report.passes.extend(totals);
+        self.report.passes.extend(trace.totals.iter().map(PassReport::of));
         self.report
             .snapshots
             .extend(trace.snapshots.drain(..).map(|(after, words)| Snapshot { after, words }));

@@ -17,6 +17,7 @@
 //! ```
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use spirhone_ir::{Importer, Module, Writer};
 use spirhone_opt::specialize::{Assignment, Constants, TEMPLATE_WORK, Template};
@@ -25,6 +26,7 @@ use spirhone_opt::{Pipeline, Step, Transform};
 
 use crate::error::guarded;
 use crate::job::Job;
+use crate::optimizer::in_host_order;
 use crate::{Error, Optimizer, Options};
 
 /// A module that is decoded and optimized, ready to yield variants. It is `Send` and `Sync`.
@@ -95,6 +97,15 @@ impl Values {
     pub fn clear(&mut self) -> &mut Self {
         self.values.clear();
         self
+    }
+
+    /// The id and bits of each constant that these set in a module, as [`crate::verify::Options`] holds them.
+    pub fn resolve(&self, words: &[u32]) -> Result<BTreeMap<u32, u64>, Error> {
+        let mut assignment = Assignment::default();
+        if !self.values.is_empty() {
+            guarded(|| self.assign(&Constants::of(&Module::read(&in_host_order(words))?), &mut assignment))?;
+        }
+        Ok(assignment.iter().collect())
     }
 
     pub(crate) fn assign(&self, constants: &Constants, assignment: &mut Assignment) -> Result<(), Error> {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use spirhone_spirv::{DecodeError, ExtSet, Op, Version, decode_string, instructions};
 
+/// What `spirhone stats` prints.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Stats {
@@ -17,7 +18,13 @@ pub struct Stats {
 }
 
 impl Stats {
+    /// Counts a module in the host's byte order, and checks only its encoding.
     pub fn of(words: &[u32]) -> Result<Stats, DecodeError> {
+        Self::visit(words, |_| {})
+    }
+
+    /// Shows `counted` each of the [`Self::instructions`].
+    pub(crate) fn visit(words: &[u32], mut counted: impl FnMut(Option<Op>)) -> Result<Stats, DecodeError> {
         let all = instructions(words)?;
         let (version, bytes) = (Version::from_word(words[1]), size_of_val(words));
         let mut stats = Stats { version, bytes, functions: 0, blocks: 0, loops: 0, instructions: 0 };
@@ -37,10 +44,12 @@ impl Stats {
                 (Some(Op::Line | Op::NoLine), _) => {}
                 (Some(Op::ExtInst | Op::ExtInstWithForwardRefsKHR), [_, _, set, ..])
                     if debug_sets.contains(set) => {}
-                (op, _) => {
-                    stats.instructions += usize::from(in_body);
+                (op, _) if in_body => {
+                    stats.instructions += 1;
                     stats.loops += usize::from(op == Some(Op::LoopMerge));
+                    counted(op);
                 }
+                _ => {}
             }
         }
         Ok(stats)

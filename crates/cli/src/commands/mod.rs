@@ -1,7 +1,9 @@
 //! One file for each command.
 
 mod assemble;
+mod completions;
 mod disassemble;
+mod explain;
 mod link;
 pub mod optimize;
 mod run;
@@ -25,6 +27,10 @@ pub enum Command {
     Verify(verify::Args),
     /// Count the bytes, functions, blocks and instructions of modules
     Stats(stats::Args),
+    /// Write a web page that shows what the optimizer does to a module, a pipeline or a folder
+    Explain(explain::Args),
+    /// Print a completion script for a shell
+    Completions(completions::Args),
 }
 
 impl Command {
@@ -36,6 +42,8 @@ impl Command {
             Self::Run(args) => run::run(args),
             Self::Verify(args) => verify::run(args),
             Self::Stats(args) => stats::run(args),
+            Self::Explain(args) => explain::run(args),
+            Self::Completions(args) => completions::run(args),
         }
     }
 }

@@ -56,6 +56,11 @@ impl Reader {
         self.verifier.allows_like_types = allowed;
     }
 
+    /// Whether a module's ids are too sparse to index the arena as they are.
+    pub fn renumbers(words: &[u32]) -> bool {
+        words.get(3).is_some_and(|&bound| bound as usize > words.len() / 2 + 4096)
+    }
+
     /// Replaces `m` by the module in `words`, which are in the host's byte order, and verifies it.
     pub fn read(&mut self, words: &[u32], m: &mut Module) -> Result<(), Error> {
         m.clear();
@@ -77,7 +82,7 @@ impl Reader {
             return Err(Error::Unsupported { offset: 1, what: format!("SPIR-V {}", m.version) });
         }
         let bound = bound.max(1);
-        let sparse = (bound as usize > words.len() / 2 + 4096).then(FxHashMap::default);
+        let sparse = Self::renumbers(words).then(FxHashMap::default);
         m.insts.resize(if sparse.is_some() { words.len() / 2 } else { bound as usize }, Inst::UNDEFINED);
         m.pool.extend_from_slice(words);
         self.loose.clear();

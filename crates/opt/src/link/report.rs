@@ -106,14 +106,14 @@ pub struct MovedInstruction {
     /// The result's name and the source line, where the module has them.
     pub name: Option<String>,
     pub line: Option<u32>,
+    /// In the module that it left.
+    #[doc(hidden)]
+    pub id: Id,
 }
 
 impl MovedInstruction {
     pub(super) fn of(m: &Module, id: Id) -> Self {
-        let location = m.location(id);
-        let plain = location.line.get().and_then(|line| m.lits(line).first().copied());
-        let line = plain.or_else(|| m.constant_index(*m.args(location.debug_line.get()?).get(2)?));
-        Self { opcode: m.op(id).name(), name: m.name(id), line }
+        Self { opcode: m.op(id).name(), name: m.name(id), line: m.source_line(id), id }
     }
 }
 

@@ -1,12 +1,13 @@
 //! Optimizes the stages of graphics pipelines together. The results are valid only with each other.
 //!
-//! ```no_run
+//! ```
 //! use spirhone::link::Linker;
 //!
-//! # let (vertex, fragment) = (Vec::new(), Vec::new());
+//! let vertex = spirhone::format::assemble(include_str!("../../../../examples/fog.vert.spvasm"), None)?;
+//! let fragment = spirhone::format::assemble(include_str!("../../../../examples/fog.frag.spvasm"), None)?;
 //! let linked = Linker::parse(["--fast-math"])?.link(&[vertex, fragment])?;
 //! let varyings = &linked.report.interfaces[0];
-//! println!("{} locations, from {}", varyings.after.locations, varyings.before.locations);
+//! assert!(varyings.after.locations < varyings.before.locations);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
@@ -45,6 +46,14 @@ pub struct LinkError {
     pub error: Error,
 }
 
+impl LinkError {
+    /// The message, after the indices of the pipeline and the module.
+    pub fn with_place(&self) -> String {
+        let place = |what, index: Option<usize>| index.map(|at| format!("{what} {at}: ")).unwrap_or_default();
+        format!("{}{}{self}", place("pipeline", self.pipeline), place("module", self.module))
+    }
+}
+
 impl From<Error> for LinkError {
     fn from(error: Error) -> Self {
         Self { module: None, pipeline: None, error }
@@ -71,7 +80,7 @@ pub struct Linker {
     pub threads: usize,
     options: Options,
     settings: LinkSettings,
-    job: Job,
+    pub(crate) job: Job,
     goal: Goal,
     buffers: Box<Buffers>,
 }
@@ -106,6 +115,12 @@ impl Linker {
 
     pub fn options(&self) -> &Options {
         &self.options
+    }
+
+    /// What the last call made of a module.
+    #[cfg(feature = "explain")]
+    pub(crate) fn module(&self, index: usize) -> &Module {
+        &self.buffers.modules[index]
     }
 
     /// Links one pipeline, whose stages are all the graphics entry points of `modules`, in any order.

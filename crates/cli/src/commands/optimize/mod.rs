@@ -2,7 +2,6 @@
 
 pub mod args;
 pub mod batch;
-mod report;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -75,7 +74,7 @@ impl Worker {
         self.notes.extend(
             self.optimizer.warnings().iter().map(|warning| format!("warning: {}: {warning}", input.name)),
         );
-        self.notes.extend(report::describe(&input.name, self.optimizer.report()));
+        self.notes.extend(self.optimizer.report().describe(&input.name));
         result.map_err(|error| input.explain(&error))?;
         Ok(input)
     }

@@ -48,6 +48,8 @@ enum Task {
     Scale(scale::Args),
     /// Link pipelines, measure the savings and the time, and check the results.
     Link(link::Args),
+    /// Print the folder of the reference tools, and install them if need be.
+    Tools,
     /// Regenerate the grammar tables of crates/spirv.
     Grammar(grammar::Args),
 }
@@ -75,6 +77,7 @@ fn run() -> anyhow::Result<()> {
         Task::Versus(args) => versus::run(&args),
         Task::Scale(args) => scale::run(&args),
         Task::Link(args) => link::run(&args),
+        Task::Tools => tools::prefix().map(|prefix| println!("{}", prefix.display())),
         Task::Grammar(args) => grammar::run(&args),
     }
 }

@@ -3,7 +3,7 @@
 use spirhone_ir::cfg::Cloner;
 use spirhone_ir::{Id, Module, Table};
 
-use crate::analysis::{FloatModes, Memory};
+use crate::analysis::{FloatModes, KnownBits, Memory};
 use crate::{Goal, Settings, Work};
 
 /// Inlining and unrolling may add this many instructions, and this many for each one of the input.
@@ -24,6 +24,7 @@ pub struct Context {
     pub goal: Goal,
     pub floats: FloatModes,
     pub memory: Memory,
+    pub bits: KnownBits,
     pub cloner: Cloner,
     /// How often each value of the current function is used, as of the last removal of dead code.
     pub uses: Table<Id, u32>,
@@ -37,6 +38,7 @@ impl Context {
         (self.work, self.goal) = (work, goal);
         self.floats = FloatModes::of(m, self.settings.fast_math);
         self.memory.begin_module(m);
+        self.bits.begin_module();
         self.growth_left = GROWTH.0;
     }
 

@@ -59,6 +59,9 @@ impl Pipeline {
         self.dead_code.begin_module();
         self.handles.begin_module(m);
         self.find_calls(m);
+        if self.cx.floats.may_be_fast() {
+            self.trace.pass("mark invariants", m, crate::passes::invariance::mark);
+        }
         self.cx.allow_growth_for(self.calls.order.iter().map(|&func| self.calls[func].size as usize).sum());
         if self.cx.does(Work::INLINE) && self.calls.order.len() > 1 {
             self.inline(m);

@@ -19,6 +19,15 @@ bitflags! {
         const REASSOCIATE = 1 << 6;
         /// Any rewrite that holds for real numbers.
         const TRANSFORM = 1 << 7;
+
+        const FINITE = Self::NO_NAN.bits() | Self::NO_INF.bits();
+        /// Infinity times zero is NaN, and a negative number times zero is -0.
+        const ORDINARY = Self::FINITE.bits() | Self::NO_SIGNED_ZERO.bits();
+        /// The order of a sum decides the sign of a zero as well.
+        const REGROUP = Self::REASSOCIATE.bits() | Self::NO_SIGNED_ZERO.bits();
+        const CANCEL = Self::REGROUP.bits() | Self::FINITE.bits();
+        /// Floats count as real numbers.
+        const REAL = Self::CANCEL.bits() | Self::CONTRACT.bits() | Self::TRANSFORM.bits();
     }
 }
 
@@ -50,6 +59,7 @@ pub struct FloatModes {
     default: [Freedom; 3],
     /// For every instruction.
     ceiling: [Freedom; 3],
+    may_be_fast: bool,
 }
 
 fn width_index(bits: u32) -> usize {
@@ -59,7 +69,7 @@ fn width_index(bits: u32) -> usize {
 impl FloatModes {
     pub fn of(m: &Module, fast_math: bool) -> Self {
         let base = if fast_math { Freedom::all() } else { Freedom::IEEE };
-        let mut modes = Self { default: [base; 3], ceiling: [Freedom::all(); 3] };
+        let mut modes = Self { default: [base; 3], ceiling: [Freedom::all(); 3], may_be_fast: false };
         let mut declared = [(Freedom::all(), 0); 3];
         for &mode in &m.execution_modes {
             let width = || width_index(m.lits(mode)[1]);
@@ -89,6 +99,9 @@ impl FloatModes {
         } else if fast_math && m.has_capability(Capability::FloatControls2) && Self::has_fast_math_modes(m) {
             modes.default = [Freedom::IEEE; 3];
         }
+        modes.may_be_fast = modes.default.iter().any(|&freedom| freedom != Freedom::IEEE)
+            || m.has_capability(Capability::FloatControls2)
+            || m.has_capability(Capability::Kernel);
         modes
     }
 
@@ -97,9 +110,9 @@ impl FloatModes {
     }
 
     /// Whether any instruction could be granted more than [`Freedom::IEEE`].
-    pub fn may_be_fast(&self, m: &Module) -> bool {
-        self.default.iter().any(|&freedom| freedom != Freedom::IEEE)
-            || m.has_capability(Capability::FloatControls2)
+    #[inline]
+    pub fn may_be_fast(&self) -> bool {
+        self.may_be_fast
     }
 
     /// Whether the evaluator computes what the device would, for a scalar type.

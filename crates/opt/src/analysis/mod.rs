@@ -1,6 +1,7 @@
 //! Facts about a module that several passes ask for. Nothing here changes it.
 
 mod alias;
+mod bits;
 mod calls;
 mod floats;
 mod footprint;
@@ -8,6 +9,7 @@ mod simulate;
 mod use_graph;
 
 pub use alias::{Kind, Memory, Place, Relation, Spaces};
+pub use bits::{Bits, KnownBits, smear};
 pub use calls::CallGraph;
 pub use floats::{FloatModes, Freedom};
 pub use footprint::{Footprint, Touch};

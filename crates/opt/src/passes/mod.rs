@@ -5,6 +5,7 @@ pub mod dead_globals;
 pub mod dead_writes;
 pub mod handles;
 pub mod inline;
+pub mod invariance;
 pub mod localize;
 pub mod loops;
 pub mod selects;

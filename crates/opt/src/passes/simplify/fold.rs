@@ -18,12 +18,21 @@ pub fn fold(b: &mut Builder, id: Id) -> Option<Id> {
 /// The constant that `op` gives for the operands of `id`. An operation whose result is undefined stays,
 /// so that the device's own result does.
 pub fn evaluate(m: &mut Module, floats: FloatModes, id: Id, op: Op) -> Option<Id> {
-    let ty = m.ty(id);
+    let (ty, args) = (m.ty(id), SmallVec::<[Id; 4]>::from_slice(m.args(id)));
+    compute(m, floats, op, ty, &args)
+}
+
+/// The same for an operation that is no instruction yet, if its operands are constants.
+#[inline]
+pub fn constant(b: &mut Builder, op: Op, ty: Id, args: &[Id]) -> Option<Id> {
+    args.iter().all(|&arg| b.m.is_constant(arg)).then(|| compute(b.m, b.cx.floats, op, ty, args))?
+}
+
+fn compute(m: &mut Module, floats: FloatModes, op: Op, ty: Id, args: &[Id]) -> Option<Id> {
     if !eval::supports(op) && !eval::supports_pair(op) {
         return None;
     }
-    let args: SmallVec<[Lanes; 3]> =
-        m.args(id).iter().map(|&arg| m.constant_lanes(arg)).collect::<Option<_>>()?;
+    let args: SmallVec<[Lanes; 3]> = args.iter().map(|&arg| m.constant_lanes(arg)).collect::<Option<_>>()?;
     let exact = |scalar| floats.is_ieee(scalar) || matches!(op, Op::Bitcast | Op::Select);
     if !args.iter().all(|arg| exact(arg.shape.scalar)) {
         return None;

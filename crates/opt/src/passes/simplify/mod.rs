@@ -60,6 +60,7 @@ impl Simplifier {
         self.live.insert(m[func].entry());
         self.facts.clear();
         cx.memory.begin_pass();
+        cx.bits.begin_walk();
         self.memory.begin(m, cx, func);
         let mut has_cycles = false;
         let mut cut_edges = false;

@@ -14,6 +14,7 @@ use crate::passes::loops::unroll::Unroller;
 use crate::passes::loops::unswitch;
 use crate::passes::selects;
 use crate::passes::simplify::{self, Phase, Simplifier};
+use crate::passes::size;
 use crate::passes::speculation::Speculation;
 use crate::passes::ssa::Promoter;
 use crate::{Context, Goal, Refusal, Step, Trace, Transform, Work};
@@ -43,7 +44,12 @@ pub struct Pipeline {
 impl Pipeline {
     pub fn run(&mut self, m: &mut Module, step: &Step) -> Result<(), Refusal> {
         match step {
-            Step::Optimize(work, goal) => self.optimize(m, *work, *goal),
+            Step::Optimize(work, goal) => {
+                self.optimize(m, *work, *goal);
+                if *goal == Goal::Size {
+                    self.shrink_declarations(m);
+                }
+            }
             Step::Transform(transform) => self.transform(m, transform)?,
             Step::Legalize => self.legalize(m)?,
         }
@@ -65,6 +71,9 @@ impl Pipeline {
         self.cx.allow_growth_for(self.calls.order.iter().map(|&func| self.calls[func].size as usize).sum());
         if self.cx.does(Work::INLINE) && self.calls.order.len() > 1 {
             self.inline(m);
+            if goal == Goal::Size {
+                self.shrink_functions(m);
+            }
         }
         if self.cx.does(Work::PRIVATE_TO_LOCAL | Work::GATHER_OUTPUTS) {
             self.trace.pass("localize globals", m, |m| self.localizer.run(m, &self.cx, &self.calls));
@@ -133,6 +142,56 @@ impl Pipeline {
             }
         }
         self.find_calls(m);
+    }
+
+    /// Makes the functions with several calls as small as they get, and inlines those that then shrink
+    /// the module.
+    fn shrink_functions(&mut self, m: &mut Module) {
+        if self.calls.order.len() == 1 {
+            return;
+        }
+        self.trace.pass("pass by value", m, |m| size::by_value::run(m, &self.calls));
+        for round in 1..=MAX_ROUNDS {
+            let count = self.calls.order.len();
+            for index in 0..count {
+                let func = self.calls.order[index];
+                if !m[func].blocks.is_empty() {
+                    self.simplify_fully(m, func);
+                }
+            }
+            self.find_calls(m);
+            let trimmed = self.trace.pass("trim signatures", m, |m| size::signatures::run(m, &self.calls));
+            if trimmed && round % 3 != 0 {
+                continue;
+            }
+            if self.trace.pass("merge functions", m, |m| size::equal_functions::run(m, &self.calls)) {
+                self.find_calls(m);
+            }
+            if size::copies::choose(m, &mut self.calls) {
+                self.inline(m);
+            }
+            if self.calls.order.len() == 1 || (self.calls.order.len() == count && !trimmed) {
+                break;
+            }
+        }
+    }
+
+    /// The end of `-Os`. It leaves forms that the other passes would undo or see less in.
+    pub fn shrink_declarations(&mut self, m: &mut Module) {
+        if !self.cx.settings.preserve_bindings && !self.cx.settings.preserve_interface {
+            self.trace.pass("dead members", m, crate::transforms::dead_members::run);
+        }
+        self.trace.pass("merge types", m, size::equal_types::run);
+        // What is known of types and variables no longer holds.
+        self.cx.begin(m, Work::DEAD_CODE, Goal::Size);
+        self.dead_code.begin_module();
+        for func in m.functions().filter(|&func| !m[func].blocks.is_empty()).collect::<Vec<_>>() {
+            if self.trace.pass("load blocks whole", m, |m| size::block_loads::run(m, func)) {
+                self.remove_dead_code(m, func);
+            }
+        }
+        self.trace.pass("share indices", m, size::indices::run);
+        self.tidy_module(m, Work::DEAD_GLOBALS, Goal::Size);
     }
 
     /// The steps that expose work for each other. Leaves no dead code. Returns whether the last walk

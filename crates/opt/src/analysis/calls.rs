@@ -16,6 +16,8 @@ pub struct Node {
     pub size: u32,
     pub makes_calls: bool,
     pub is_reached: bool,
+    /// Inlining every call makes the module no larger. Only `-Os` asks.
+    pub is_worth_copying: bool,
     is_open: bool,
     edges: std::ops::Range<usize>,
 }

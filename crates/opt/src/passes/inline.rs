@@ -38,10 +38,16 @@ pub fn is_candidate(m: &Module, cx: &Context, calls: &CallGraph, func: Func) -> 
             .any(|&id| m.traits(m.pointee(m.ty(id)).unwrap_or(m.ty(id))).contains(Traits::HANDLE))
     };
     calls[func].calls > 0
+        && is_wanted(cx, calls, func)
         && !calls[func].is_recursive
         && !m[func].blocks.is_empty()
         && !m[func].params.iter().any(|&param| changes_its_argument(m, param))
         && (!declines || (cx.goal == Goal::Legality && illegal()))
+}
+
+fn is_wanted(cx: &Context, calls: &CallGraph, func: Func) -> bool {
+    let node = &calls[func];
+    cx.goal != Goal::Size || node.is_worth_copying || (node.calls == 1 && !node.is_root)
 }
 
 /// Whether a parameter is more than another name for its argument.
@@ -94,7 +100,11 @@ impl Inliner {
                 }
                 let target = m.function_of(m.arg(id, 0));
                 let moves = calls[target].calls == 1 && !calls[target].is_root;
-                match self.admit(m, cx, id, target, moves) {
+                let admitted = match is_wanted(cx, calls, target) {
+                    true => self.admit(m, cx, id, target, moves),
+                    false => Err("the module would grow"),
+                };
+                match admitted {
                     Ok(callee) => {
                         reshaped |= m[target].blocks.len() > 1 || callee.exit.is_none();
                         changed = true;
@@ -134,9 +144,6 @@ impl Inliner {
         }
         if u32::from(at.depth) + callee.depth + 2 > limits::PORTABLE_NESTING {
             return Err("control flow would nest too deeply");
-        }
-        if !moves && cx.goal == Goal::Size && callee.size > 2 + m[call].arg_count() {
-            return Err("the module would grow");
         }
         if !moves && !cx.try_grow(callee.size) {
             return Err("the growth budget is spent");

@@ -10,5 +10,6 @@ pub mod localize;
 pub mod loops;
 pub mod selects;
 pub mod simplify;
+pub mod size;
 pub mod speculation;
 pub mod ssa;

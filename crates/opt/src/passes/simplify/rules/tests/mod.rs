@@ -17,6 +17,7 @@ use spirhone_spirv::{Capability, Decoration, FPFastMathMode, Op, Version};
 use self::terms::{Maker, Term};
 use crate::{Goal, Pipeline, Work};
 
+const RULES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src/passes/simplify/rules");
 const FUNCTIONS: usize = 400;
 const INPUTS: usize = 12;
 
@@ -232,9 +233,10 @@ fn check(line: &'static str, mode: Mode, goal: Goal, random: &mut Random) {
 
 /// The lines of the rule files that wrap a result in `rule`, and have not been reached.
 fn unfired() -> Vec<String> {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/passes/simplify/rules");
     let mut unfired = Vec::new();
-    for path in folder.read_dir().unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_file()) {
+    for path in
+        Path::new(RULES).read_dir().unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_file())
+    {
         for (text, line) in std::fs::read_to_string(&path).unwrap().lines().zip(1..) {
             let is_here = |&(file, at): &(&str, u32)| at == line && path.ends_with(file);
             if text.contains(" rule(")
@@ -251,7 +253,8 @@ fn unfired() -> Vec<String> {
 #[test]
 fn every_rule_keeps_its_result() {
     let mut random = Random(1);
-    for line in include_str!("shapes.txt").lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
+    let shapes = std::fs::read_to_string(format!("{RULES}/tests/shapes.txt")).unwrap().leak();
+    for line in shapes.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
         check(line, Mode::Exact, Goal::Speed, &mut random);
         check(line, Mode::Exact, Goal::Size, &mut random);
         if line.starts_with('f') || line.contains("FOrd") {
@@ -261,6 +264,5 @@ fn every_rule_keeps_its_result() {
                 .for_each(|bits| check(line, Mode::Assuming(FPFastMathMode(bits)), Goal::Speed, &mut random));
         }
     }
-    assert!(FIRED.with_borrow(|fired| !fired.is_empty()));
     assert!(unfired().is_empty(), "no line of shapes.txt reaches these rules:\n{}", unfired().join("\n"));
 }

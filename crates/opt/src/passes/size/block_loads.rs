@@ -1,0 +1,65 @@
+//! Loads a block of uniforms once, as a whole, and extracts its members.
+//!
+//! An extract is five words, where a chain and a load are nine and need a pointer type and a constant.
+//! The memory cannot change, and its fixed part is bound wherever one member is read. Push constants
+//! are always there. Drivers split such a load again, which with an array would be costly.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use spirhone_ir::{Flags, Func, Id, Module};
+use spirhone_spirv::{Decoration, Op, StorageClass};
+
+#[derive(Clone, Copy, Default)]
+struct Variable {
+    suits: bool,
+    /// The last load of all of it.
+    whole: Id,
+}
+
+/// Leaves dead chains behind.
+pub fn run(m: &mut Module, func: Func) -> bool {
+    let mut variables: FxHashMap<Id, Variable> = FxHashMap::default();
+    let mut changed = false;
+    let mut cursor = m.body_cursor(func);
+    while let Some(load) = cursor.next(m) {
+        let Some((root, path)) = member_read(m, load) else { continue };
+        let variable =
+            variables.entry(root).or_insert_with(|| Variable { suits: suits(m, root), whole: Id::NONE });
+        if !variable.suits {
+            continue;
+        }
+        if variable.whole.is_none() || !m.dominates(m[variable.whole].block, m[load].block) {
+            let is_pushed = m.storage_class(m.ty(root)) == Some(StorageClass::PushConstant);
+            let entry = m[func].entry();
+            let anchor = if is_pushed && m[load].block != entry { m.terminator(entry) } else { load };
+            variable.whole = m.emit_before(anchor, Op::Load, m.arg(m.ty(root), 0), &[root], &[]);
+        }
+        m.rewrite(load, Op::CompositeExtract, &[variable.whole], &path);
+        changed = true;
+    }
+    changed
+}
+
+/// The global and the constant path of a plain load.
+fn member_read(m: &Module, load: Id) -> Option<(Id, SmallVec<[u32; 4]>)> {
+    let is_plain =
+        |id: Id| m.lits(id).is_empty() && !m[id].flags.intersects(Flags::DECORATED | Flags::NON_UNIFORM);
+    let chain = (m.op(load) == Op::Load && m[m[load].block].at.reachable).then(|| m.arg(load, 0))?;
+    let (&root, indices) = m.args(chain).split_first()?;
+    let is_member = m.op(chain) == Op::AccessChain && m.op(root) == Op::Variable && m[root].block.is_none();
+    if !is_member || indices.is_empty() || !is_plain(load) || !is_plain(chain) {
+        return None;
+    }
+    let path: SmallVec<[u32; 4]> =
+        indices.iter().map(|&index| m.constant_index(index)).collect::<Option<_>>()?;
+    m.type_at(m.pointee(m.ty(root))?, &path).map(|_| (root, path))
+}
+
+fn suits(m: &Module, root: Id) -> bool {
+    let block = m.arg(m.ty(root), 0);
+    matches!(m.storage_class(m.ty(root)), Some(StorageClass::Uniform | StorageClass::PushConstant))
+        && m.op(block) == Op::TypeStruct
+        && m.traits(block).is_empty()
+        && m.args(block).iter().all(|&member| m.shape(member).is_some())
+        && !m.has_decoration(root, Decoration::Volatile)
+}

@@ -160,7 +160,8 @@ impl Pipeline {
                 }
             }
             self.find_calls(m);
-            let trimmed = self.trace.pass("trim signatures", m, |m| size::signatures::run(m, &self.calls));
+            let trimmed = self.trace.pass("constant privates", m, size::privates::run)
+                | self.trace.pass("trim signatures", m, |m| size::signatures::run(m, &self.calls));
             if trimmed && round % 3 != 0 {
                 continue;
             }
@@ -190,7 +191,8 @@ impl Pipeline {
                 self.remove_dead_code(m, func);
             }
         }
-        self.trace.pass("share indices", m, size::indices::run);
+        self.trace.pass("dead globals", m, |m| self.dead_globals.run(m, &self.cx.settings));
+        self.trace.pass("share constants", m, size::constants::run);
         self.tidy_module(m, Work::DEAD_GLOBALS, Goal::Size);
     }
 

@@ -3,8 +3,9 @@
 pub mod block_loads;
 pub mod by_value;
 mod calls;
+pub mod constants;
 pub mod copies;
 pub mod equal_functions;
 pub mod equal_types;
-pub mod indices;
+pub mod privates;
 pub mod signatures;

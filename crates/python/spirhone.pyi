@@ -1,3 +1,5 @@
+# `flags` default to ("-O",), `budget` to 256 and `effort` to 1.
+
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypeAlias, final
 
@@ -40,7 +42,7 @@ class VerifyError(Error): ...
 class InternalError(Error): ...
 class OptimizerWarning(UserWarning): ...
 
-def optimize(data: _Data, flags: Sequence[str] = ("-O",)) -> bytes: ...
+def optimize(data: _Data, flags: Sequence[str] = ...) -> bytes: ...
 
 @final
 class Linked:
@@ -50,7 +52,7 @@ class Linked:
 
 def link(
     modules: Sequence[_Data],
-    flags: Sequence[str] = ("-O",),
+    flags: Sequence[str] = ...,
     *,
     pipelines: Sequence[Sequence[int | tuple[int, str]]] | None = None,
 ) -> Linked: ...
@@ -68,13 +70,13 @@ class Constant:
 
 @final
 class Prepared:
-    def __new__(cls, data: _Data, flags: Sequence[str] = ("-O",)) -> Prepared: ...
+    def __new__(cls, data: _Data, flags: Sequence[str] = ...) -> Prepared: ...
     @property
     def constants(self) -> list[Constant]: ...
     def specialize(self, values: _Values, *, freeze_rest: bool = False) -> bytes: ...
 
 def specialize(
-    data: _Data, values: _Values, flags: Sequence[str] = ("-O",), *, freeze_rest: bool = False
+    data: _Data, values: _Values, flags: Sequence[str] = ..., *, freeze_rest: bool = False
 ) -> bytes: ...
 
 @final
@@ -90,9 +92,9 @@ def preamble(
     data: _Data,
     set: int,
     binding: int,
-    flags: Sequence[str] = ("-O",),
+    flags: Sequence[str] = ...,
     *,
-    budget: int = 256,
+    budget: int = ...,
     hoist_position: bool = False,
     entry_point: str | None = None,
 ) -> Split: ...
@@ -116,7 +118,7 @@ def verify(
     *,
     fast_math: bool = False,
     seed: int = 0,
-    effort: int = 1,
+    effort: int = ...,
     values: _Values | None = None,
     default_spec_constants: bool = False,
 ) -> Comparison: ...

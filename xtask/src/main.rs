@@ -8,9 +8,11 @@ mod expected;
 mod flags;
 mod grammar;
 mod link;
+mod preamble;
 mod random;
 mod reference;
 mod scale;
+mod specialize;
 mod tools;
 mod verify;
 mod versus;
@@ -50,6 +52,12 @@ enum Task {
     Link(link::Args),
     /// Print the folder of the reference tools, and install them if need be.
     Tools,
+    /// Measure specialization against spirv-opt, or compare it with lavapipe's own.
+    Specialize(specialize::Args),
+    /// Generate an ubershader, and measure its variants against spirv-opt.
+    Ubershader(specialize::ubershader::Args),
+    /// Measure preambles, or compare what they draw on lavapipe.
+    Preamble(preamble::Args),
     /// Regenerate the grammar tables of crates/spirv.
     Grammar(grammar::Args),
 }
@@ -78,6 +86,9 @@ fn run() -> anyhow::Result<()> {
         Task::Scale(args) => scale::run(&args),
         Task::Link(args) => link::run(&args),
         Task::Tools => tools::prefix().map(|prefix| println!("{}", prefix.display())),
+        Task::Specialize(args) => specialize::run(&args),
+        Task::Ubershader(args) => specialize::ubershader::run(&args),
+        Task::Preamble(args) => preamble::run(&args),
         Task::Grammar(args) => grammar::run(&args),
     }
 }

@@ -50,6 +50,10 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     }
 }
 
+pub fn create_folder(path: &Path) -> Result<()> {
+    fs::create_dir_all(path).with_context(|| format!("cannot create {}", path.display()))
+}
+
 fn cannot_write(path: &Path) -> String {
     format!("cannot write {}", path.display())
 }

@@ -279,3 +279,79 @@ fn completions_know_the_commands_and_the_flags() {
         assert!(!script.contains("loop-fission"));
     }
 }
+
+const BLUR: &str = include_str!("../../../examples/blur.frag.spvasm");
+
+#[test]
+fn specializes_by_id_or_name() {
+    let folder = Folder::new();
+    folder.write("b.spvasm", BLUR);
+    assert!(
+        folder.prints("specialize b.spvasm --list").starts_with("0\tTAPS\ti32\t5\n1\tVIGNETTE\tbool\ttrue\n")
+    );
+    let by_name = folder.succeeds("specialize b.spvasm --set TAPS=3 VIGNETTE=false -o -");
+    assert_eq!(by_name, folder.succeeds("specialize --set 1=0 --set 0=3 b.spvasm -O -o -"));
+    folder.succeeds("specialize b.spvasm --set TAPS=3 --freeze-rest --strip-debug -o out.spv");
+    let text = folder.prints("dis out.spv");
+    assert_eq!(text.matches("OpImageSample").count(), 3);
+    assert!(!text.contains("SpecId") && !text.contains("OpName"));
+    folder.fails("specialize b.spvasm --set TAP=3 -o bad.spv", &["b.spvasm", "`TAP`", "0 (TAPS)"]);
+    folder.fails("specialize b.spvasm --set TAPS=true -o bad.spv", &["`true`", "i32"]);
+    folder.fails("specialize b.spvasm --set TAPS -o bad.spv", &["`TAPS` is not ID=VALUE"]);
+    assert!(!folder.path("bad.spv").exists());
+}
+
+#[test]
+fn one_bad_variant_stops_no_other() {
+    let folder = Folder::new();
+    folder.write("b.spvasm", BLUR);
+    folder.write(
+        "list",
+        "\u{feff}# Variants\r\nsharp TAPS=1\r\nbad TAPS=0.5\r\n\r\nfar/soft.spv TAPS=9 # wide\r\n",
+    );
+    folder.fails(
+        "specialize b.spvasm --set GAMMA=2 --variants list --out-dir out",
+        &["list:3", "wrote 2 of 3"],
+    );
+    assert_eq!(
+        folder.read("out/far/soft.spv"),
+        folder.succeeds("specialize b.spvasm --set GAMMA=2 TAPS=9 -o -")
+    );
+    assert!(folder.path("out/sharp.spv").exists() && !folder.path("out/bad.spv").exists());
+    for (list, cause) in [
+        ("x\nx.spv", "line 1 also writes"),
+        ("../x", "inside --out-dir"),
+        ("b.spvasm", "overwrite the input"),
+    ] {
+        folder.write("list", list);
+        folder.fails("specialize b.spvasm --variants list --out-dir .", &[cause]);
+    }
+}
+
+#[test]
+fn a_preamble_is_three_files() {
+    let folder = Folder::new();
+    folder.write("b.frag.spvasm", BLUR);
+    assert_says(
+        folder.run("preamble b.frag.spvasm --binding 1:2 --out-dir out", &[]).success(),
+        &["bytes at 1:2"],
+    );
+    assert!(folder.prints("dis out/b.frag.spvasm").contains("OpDecorate %preamble Binding 2"));
+    assert!(folder.prints("dis out/b.frag.preamble.spv").contains("OpEntryPoint GLCompute"));
+    let manifest: serde_json::Value =
+        serde_json::from_slice(&folder.read("out/b.frag.preamble.json")).unwrap();
+    assert_eq!(
+        [&manifest["version"], &manifest["block"]["set"], &manifest["spec_constants"][1]["id"]],
+        [1, 1, 2]
+    );
+
+    let idle = folder.run("preamble b.frag.spvasm --binding 1:2 --budget 0 --out-dir idle", &[]);
+    assert_says(idle.success(), &["nothing pays"]);
+    assert!(!folder.path("idle/b.frag.preamble.spv").exists());
+    folder.fails(
+        "preamble b.frag.spvasm --binding 0:0 --out-dir bad",
+        &["already uses binding 0:0, for `source`"],
+    );
+    folder.fails("preamble b.frag.spvasm --binding 1:2 --out-dir .", &["would overwrite"]);
+    assert_eq!(folder.read("b.frag.spvasm"), BLUR.as_bytes());
+}

@@ -1,6 +1,7 @@
 //! Reads the file tests that `docs/testing.md` describes, for the test runner and the conformance suite.
 
 mod behaviour;
+pub mod jobs;
 mod layout;
 
 use std::fs;
@@ -16,7 +17,7 @@ pub fn tests_folder() -> PathBuf {
 }
 
 /// The folders under `tests` that hold file tests.
-pub const FOLDERS: [&str; 4] = ["passes", "cases", "interpreter", "verify"];
+pub const FOLDERS: [&str; 6] = ["passes", "cases", "interpreter", "verify", "specialize", "preamble"];
 
 /// Every file test, in name order.
 pub fn find() -> Result<Vec<PathBuf>> {

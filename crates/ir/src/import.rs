@@ -14,6 +14,8 @@ pub struct Importer {
     pub(crate) copies: Table<Id, Id>,
     /// Globals to copy, and whether their operands have been asked for.
     stack: Vec<(Id, bool)>,
+    /// The globals for whose decorations that has been done.
+    decorated: Table<Id, bool>,
     /// Originals and their copies, which still name the source's ids. They may form cycles.
     unpatched: Vec<(Id, Id)>,
     /// Functions whose bodies are still to be copied.
@@ -43,6 +45,7 @@ impl Importer {
     {
         self.copies.clear();
         self.stack.clear();
+        self.decorated.clear();
         self.unpatched.clear();
         self.functions.clear();
         to.clear();
@@ -182,6 +185,11 @@ impl<F: FnMut(&mut Module, Id) -> Option<Id>> Import<'_, F> {
                         self.to.globals.push(declaration);
                     }
                     self.state.stack.push((id, true));
+                    // What a decoration names must come before its target. Asking once ends any cycle.
+                    if from[id].flags.contains(Flags::DECORATED) && self.state.decorated.insert(id) {
+                        let named = from.notes(id).flat_map(|note| from.args(note));
+                        self.state.stack.extend(named.map(|&operand| (operand, false)));
+                    }
                     let operands = from.args(id).iter().rev().copied().chain([from.ty(id)]);
                     self.state.stack.extend(operands.map(|operand| (operand, false)));
                 }
@@ -200,11 +208,7 @@ impl<F: FnMut(&mut Module, Id) -> Option<Id>> Import<'_, F> {
             let first = to.is_canonical_type(copy).then(|| to.register_global(copy));
             first.filter(|_| !to[copy].flags.contains(Flags::FORWARD))
         } else {
-            (self.fold)(to, copy).or_else(|| {
-                let is_plain =
-                    (to.is_constant(copy) || to.is_undef(copy)) && !to[copy].flags.intersects(Flags::MEANING);
-                is_plain.then(|| to.register_global(copy)).filter(|_| to[copy].notes.is_none())
-            })
+            (self.fold)(to, copy).or_else(|| equal_constant(to, copy))
         };
         let value = equal.unwrap_or(copy);
         self.map(original, value);
@@ -268,4 +272,17 @@ impl<F: FnMut(&mut Module, Id) -> Option<Id>> Import<'_, F> {
             self.to.set_location(copy, Location { line, debug_line, scope });
         }
     }
+}
+
+/// The first constant with the value of `copy`, unless both have names. It takes the name of `copy`.
+fn equal_constant(m: &mut Module, copy: Id) -> Option<Id> {
+    let is_plain = (m.is_constant(copy) || m.is_undef(copy)) && !m[copy].flags.intersects(Flags::MEANING);
+    let first = is_plain.then(|| m.register_global(copy))?;
+    if m[copy].notes.is_some() {
+        if m[first].notes.is_some() {
+            return None;
+        }
+        m[first].notes = m[copy].notes;
+    }
+    Some(first)
 }

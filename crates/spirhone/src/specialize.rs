@@ -87,6 +87,14 @@ impl Values {
         self
     }
 
+    /// Sets a constant from text such as `TAPS=4` or `7=true`.
+    pub fn parse(&mut self, entry: &str) -> Result<&mut Self, Error> {
+        let parts = entry.split_once('=').filter(|(key, value)| !key.is_empty() && !value.is_empty());
+        let (key, value) =
+            parts.ok_or_else(|| Error::Flag(format!("`{entry}` is not ID=VALUE or NAME=VALUE")))?;
+        Ok(self.set(key, value))
+    }
+
     /// Whether the constants that are not set become their defaults. Otherwise they stay specializable.
     pub fn freeze_rest(&mut self, freezes: bool) -> &mut Self {
         self.freezes_rest = freezes;

@@ -229,6 +229,10 @@ impl Judge<'_> {
         cache: &mut Optimizers,
     ) -> Result<()> {
         let label = flags.join(" ");
+        if let Some(made) = spirhone_filetest::jobs::run(words, &flags, false) {
+            let validate = |words: &Vec<u32>| self.reference.validate(words, rules);
+            return made?.modules.iter().try_for_each(validate).map_err(|cause| anyhow!("[{label}] {cause}"));
+        }
         let mut optimizer = match cache.remove(&flags) {
             Some(optimizer) => optimizer,
             None => {

@@ -6,7 +6,10 @@ mod disassemble;
 mod explain;
 mod link;
 pub mod optimize;
+mod optimizer_flags;
+mod preamble;
 mod run;
+mod specialize;
 mod stats;
 mod use_dominators;
 mod verify;
@@ -21,6 +24,10 @@ pub enum Command {
     As(assemble::Args),
     /// Print a module as assembly text
     Dis(disassemble::Args),
+    /// Make variants of a module, by giving values to its specialization constants
+    Specialize(specialize::Args),
+    /// Move the work that depends only on uniforms into a block that is filled once
+    Preamble(preamble::Args),
     /// Run a shader in the interpreter and print what it writes
     Run(run::Args),
     /// Check that two modules do the same, by running both on generated inputs
@@ -39,6 +46,8 @@ impl Command {
             Self::Link(args) => link::run(args),
             Self::As(args) => assemble::run(args),
             Self::Dis(args) => disassemble::run(args),
+            Self::Specialize(args) => specialize::run(args),
+            Self::Preamble(args) => preamble::run(args),
             Self::Run(args) => run::run(args),
             Self::Verify(args) => verify::run(args),
             Self::Stats(args) => stats::run(args),

@@ -184,7 +184,9 @@ impl<F: FnMut(&mut Module, Id) -> Option<Id>> Import<'_, F> {
         }
         let condition = self.value(from.arg(from.terminator(block), 0));
         let target = from.target_for(block, self.to.constant_bits(condition)?);
-        from.can_keep_only(block, target).then_some(target)
+        // A selection has no back edge, and asking would touch its dead targets.
+        let is_selection = from[block].is_header() && !from[block].is_loop_header();
+        (is_selection || from.can_keep_only(block, target)).then_some(target)
     }
 
     /// Ends the copy of a block, or returns the block that goes on in it.
@@ -192,7 +194,8 @@ impl<F: FnMut(&mut Module, Id) -> Option<Id>> Import<'_, F> {
         let (from, data) = (self.from, &self.from[block]);
         let only = self.decide(func, block);
         let is_decided_selection = only.is_some() && data.is_header() && !data.is_loop_header();
-        let is_dissolved = is_decided_selection && (!from.structured || has_no_early_exit(from, block));
+        let is_dissolved = is_decided_selection
+            && (!from.structured || only == Some(data.merge) || has_no_early_exit(from, block));
         let fate = self.state.graph.fates.entry(block);
         (fate.end, fate.only, fate.is_dissolved) = (home, only.unwrap_or_default(), is_dissolved);
 

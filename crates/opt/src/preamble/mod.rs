@@ -45,7 +45,7 @@ pub struct Request {
 }
 
 impl Request {
-    pub const DEFAULT_BUDGET: u32 = 256;
+    pub const DEFAULT_BUDGET: u32 = 1024;
 
     pub fn new(set: u32, binding: u32) -> Self {
         Self { set, binding, budget: Self::DEFAULT_BUDGET, hoist_position: false, entry_point: None }

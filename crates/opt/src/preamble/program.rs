@@ -250,8 +250,10 @@ impl Program {
             _ => self.guard(m, id, runs, is_unbounded).map(|guard| Node::Value { id, guard }),
         };
         let Some(node) = node else { return };
+        // A phi also depends on the branch that chooses for it.
+        let decider = if m.op(id) == Op::Phi { m.args(m.terminator(m[m[id].block].at.idom)) } else { &[] };
         let reads_uniforms =
-            matches!(m.op(id), Op::Load | Op::Phi) || m.args(id).iter().any(|&arg| self.reads_uniforms(arg));
+            m.op(id) == Op::Load || m.args(id).iter().chain(decider).any(|&arg| self.reads_uniforms(arg));
         let node = self.push(node);
         self.facts.set(id, Fact { node, is_hoistable: true, reads_uniforms, is_unbounded });
     }

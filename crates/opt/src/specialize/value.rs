@@ -114,7 +114,7 @@ impl Value {
     }
 
     /// What the bits of a `ty` stand for.
-    pub(super) fn from_bits(ty: Type, bits: u64) -> Self {
+    pub fn from_bits(ty: Type, bits: u64) -> Self {
         match (ty, ty.ieee()) {
             (Type::Bool, _) => Self::Bool(bits != 0),
             (Type::Int { width, signed: true }, _) => {

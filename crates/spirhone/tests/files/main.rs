@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use libtest_mimic::{Arguments, Trial};
 use spirhone::format::{DisassembleOptions, disassemble, load};
 use spirhone::{Optimizer, Options, verify};
-use spirhone_filetest::{FOLDERS, FileTest, Run, assembly_files, tests_folder};
+use spirhone_filetest::{FOLDERS, FileTest, Run, assembly_files, jobs, tests_folder};
 
 fn main() -> Result<()> {
     type Test = fn(&Path) -> Result<()>;
@@ -65,6 +65,9 @@ fn check_run(test: &FileTest, run: &Run) -> Result<()> {
     let input = &*test.module(run)?;
     test.check_results(input).context("before optimization")?;
     test.check_edits(run)?;
+    if let Some(made) = jobs::run(input, &run.flags, !run.unverified) {
+        return check_job(made, run);
+    }
     let result = optimizer(&run.flags).and_then(|mut optimizer| Ok((optimizer.run(input)?, optimizer)));
     let (output, mut optimizer) = match (result, &run.error) {
         (Ok(_), Some(expected)) => bail!("it succeeded, but should fail with `{expected}`"),
@@ -89,6 +92,17 @@ fn check_run(test: &FileTest, run: &Run) -> Result<()> {
         test.check_results(&output).context("after optimization")?;
     }
     if run.unverified { Ok(()) } else { same_behaviour(input, &output, optimizer.options()) }
+}
+
+/// The checks see each module in turn, then any manifest.
+fn check_job(made: Result<jobs::Made>, run: &Run) -> Result<()> {
+    let made = match (made, &run.error) {
+        (Ok(_), Some(expected)) => bail!("it succeeded, but should fail with `{expected}`"),
+        (Err(error), Some(expected)) if error.to_string().contains(expected) => return Ok(()),
+        (made, _) => made?,
+    };
+    let texts = made.modules.iter().map(|words| reread(words).and_then(|_| text_of(words)));
+    checks::check(&run.checks, &(texts.collect::<Result<String>>()? + &made.manifest))
 }
 
 /// Runs both modules in the interpreter. A test that it cannot judge must say so.

@@ -1,13 +1,12 @@
 //! Many modules on all cores. Each thread holds one module at a time.
 
 use std::collections::HashMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Instant;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use indicatif::{DecimalBytes, HumanCount, ProgressBar, ProgressStyle};
 use spirhone::Options;
 
@@ -29,7 +28,7 @@ pub fn run(options: &Options, inputs: &[PathBuf], folder: &Path, threads: usize)
     let found = find_modules(inputs, Some(folder));
     let total = found.len();
     let jobs = plan(found.into_iter().filter_map(|found| found.inspect_err(output::report).ok()), folder)?;
-    fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+    output::create_folder(folder)?;
 
     // The bar hides itself unless standard error is a terminal.
     let style = ProgressStyle::with_template("{wide_bar} {human_pos}/{human_len} modules, {eta} left")?;
@@ -98,7 +97,7 @@ pub fn plan(found: impl Iterator<Item = Found>, folder: &Path) -> Result<Vec<Job
 fn work(worker: &mut Worker, job: &Job) -> Result<usize> {
     let input = worker.optimize(&job.input)?;
     if let Some(folder) = job.output.parent().filter(|folder| !folder.is_dir()) {
-        fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+        output::create_folder(folder)?;
     }
     output::write_module(&job.output, &worker.words)?;
     Ok(input.words.len())

@@ -32,6 +32,9 @@ fn compute(m: &mut Module, floats: FloatModes, op: Op, ty: Id, args: &[Id]) -> O
     if !eval::supports(op) && !eval::supports_pair(op) {
         return None;
     }
+    if let Some(bits) = on_two_integers(m, op, ty, args) {
+        return Some(m.constant(ty, &[bits]));
+    }
     let args: SmallVec<[Lanes; 3]> = args.iter().map(|&arg| m.constant_lanes(arg)).collect::<Option<_>>()?;
     let exact = |scalar| floats.is_ieee(scalar) || matches!(op, Op::Bitcast | Op::Select);
     if !args.iter().all(|arg| exact(arg.shape.scalar)) {
@@ -47,4 +50,13 @@ fn compute(m: &mut Module, floats: FloatModes, op: Op, ty: Id, args: &[Id]) -> O
     let results = eval::evaluate_pair(op, [m.shape(types[0])?, m.shape(types[1])?], &args).ok()?;
     let members = [0, 1].map(|index| m.constant(types[index], results[index].as_slice()));
     Some(m.intern(Op::ConstantComposite, ty, &members, &[]))
+}
+
+/// The commonest case by far, without the cost of whole [`Lanes`].
+#[inline]
+fn on_two_integers(m: &Module, op: Op, ty: Id, args: &[Id]) -> Option<u64> {
+    let &[a, b] = args else { return None };
+    let shape = |ty: Id| m.shape(ty).filter(|shape| shape.count() == 1 && !shape.scalar.is_float());
+    let lane_op = eval::LaneOp::new(op, shape(ty)?, &[shape(m.ty(a))?, shape(m.ty(b))?])?;
+    lane_op.apply([m.constant_bits(a)?, m.constant_bits(b)?, 0, 0])
 }

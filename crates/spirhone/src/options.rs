@@ -116,3 +116,56 @@ impl Options {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn steps(flags: &str) -> Vec<&'static str> {
+        let name =
+            |step: &Step| if let Step::Transform(transform) = step { transform.name() } else { "optimize" };
+        Options::parse(flags.split(' ')).unwrap().steps.iter().map(name).collect()
+    }
+
+    #[test]
+    fn a_list_of_passes_runs_the_pipeline_once() {
+        let flags =
+            "--ccp --merge-return --cfg-cleanup --eliminate-dead-members --scalar-replacement=0 --vector-dce";
+        assert_eq!(steps(flags), ["merge returns", "optimize", "remove dead members"]);
+    }
+
+    #[test]
+    fn a_transformation_keeps_its_place_where_that_matters() {
+        assert_eq!(steps("-O --merge-return"), ["optimize", "merge returns"]);
+        assert_eq!(steps("-O --graphics-robust-access -O"), ["optimize", "robust access", "optimize"]);
+        assert_eq!(
+            steps("--struct-packing=S:scalar -O --strip-debug"),
+            ["pack struct", "strip debug info", "optimize"]
+        );
+    }
+
+    #[test]
+    fn a_bad_flag_is_refused_by_name() {
+        for (flags, cause) in [
+            ("--loop-fission 8", "`--loop-fission` is not supported"),
+            ("--ccp=3", "`--ccp` takes no value"),
+            ("--switch-descriptorset", "needs a value, as in `--switch-descriptorset=FROM:TO`"),
+            ("--switch-descriptorset=1", "`1` is not two numbers"),
+            ("--scalar-replacement=-1", "the limit must be a number"),
+            ("--reduce-load-size=x", "the ratio must be a number"),
+            ("--max-id-bound=10", "from 4194303 up"),
+            ("--struct-packing=S:tight", "`tight` is not std140"),
+            ("--modify-maximal-reconvergence=on", "neither `add` nor `remove`"),
+        ] {
+            let error = Options::parse(flags.split(' ')).unwrap_err().to_string();
+            assert!(error.contains(cause), "{flags}: {error}");
+        }
+    }
+
+    #[test]
+    fn the_id_bound_has_a_limit_that_can_be_raised() {
+        assert!(Options::default().check_id_bound(100, 5_000_000).is_err());
+        assert!(Options::default().check_id_bound(6_000_000, 5_000_000).is_ok());
+        assert!(Options::parse(["--max-id-bound=5000000"]).unwrap().check_id_bound(100, 5_000_000).is_ok());
+    }
+}

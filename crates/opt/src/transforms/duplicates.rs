@@ -4,7 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use spirhone_ir::{Flags, Id, Module};
 use spirhone_spirv::Op;
 
-use super::edit::{everything, resolve_module};
+use super::edit::{code, everything, resolve_module};
 
 /// Removes repeated extensions, imports, decorations and types.
 pub fn remove(m: &mut Module) {
@@ -57,5 +57,10 @@ pub fn merge(m: &mut Module, may_merge: fn(&Module, Id) -> bool) {
             }
         }
         resolve_module(m);
+    }
+    for id in code(m) {
+        if m.op(id) == Op::CopyLogical && m.ty(id) == m.ty(m.arg(id, 0)) {
+            m[id].op = Op::CopyObject;
+        }
     }
 }

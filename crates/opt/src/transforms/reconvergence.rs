@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 use spirhone_ir::{Id, Module};
 use spirhone_spirv::{ExecutionMode, Op};
 
-use super::edit::{bodies, set_extension};
+use super::edit::{bodies, code, set_extension};
 use super::{Refusal, refuse};
 
 pub fn run(m: &mut Module, is_maximal: bool) -> Result<(), Refusal> {
@@ -14,8 +14,24 @@ pub fn run(m: &mut Module, is_maximal: bool) -> Result<(), Refusal> {
     if !is_maximal {
         return Ok(());
     }
-    if !m.is_structured() {
-        return refuse("maximal reconvergence needs the Shader capability");
+    let regroups = |&id: &Id| {
+        use Op::*;
+        matches!(
+            m.op(id),
+            TraceRayKHR
+                | TraceRayMotionNV
+                | ExecuteCallableKHR
+                | ReportIntersectionKHR
+                | ReorderThreadWithHintNV
+                | ReorderThreadWithHitObjectNV
+                | HitObjectExecuteShaderNV
+        )
+    };
+    if let Some(id) = code(m).into_iter().find(regroups) {
+        return refuse(format!(
+            "maximal reconvergence forbids {}, which regroups invocations",
+            m.op(id).name()
+        ));
     }
     let mut seen = FxHashSet::default();
     for entry in m.entry_points.clone() {

@@ -1,39 +1,51 @@
 //! Clamps every index into an array, a matrix or a vector to the bounds of what it indexes.
 
 use spirhone_ir::{Id, Module};
-use spirhone_spirv::{AddressingModel, Capability, Op};
+use spirhone_spirv::{AddressingModel, Capability, Op, RawAccessChainOperands, StorageClass};
 
-use super::edit::{class_of, code, emit, held, is_chain, resize_index};
+use super::edit::{add_to_mask, class_of, code, emit, held, is_chain, resize_index};
 use super::{Refusal, refuse};
 
 pub fn run(m: &mut Module) -> Result<(), Refusal> {
     if !m.is_structured() || m.lits(m.memory_model[0])[0] != AddressingModel::Logical.0 {
         return refuse("only the accesses of a shader with Logical addressing can be bounded");
     }
-    for capability in [
-        Capability::VariablePointersStorageBuffer,
-        Capability::UntypedPointersKHR,
-        Capability::RawAccessChainsNV,
-    ] {
-        if m.implies_capability(capability) {
-            return refuse(format!("accesses cannot be bounded in a module with {capability:?}"));
-        }
+    if m.implies_capability(Capability::VariablePointersStorageBuffer) {
+        return refuse("accesses through variable pointers cannot be bounded");
     }
     for id in code(m) {
         match m.op(id) {
-            Op::AccessChain | Op::InBoundsAccessChain => {
-                let mut ty = held(m, m.arg(id, 0));
-                for position in 1..m[id].arg_count() {
-                    if m.op(ty) != Op::TypeStruct {
-                        clamp(m, id, position, ty)?;
-                    }
-                    ty = m.indexed_type(ty, m.arg(id, position)).expect("a verified chain");
+            Op::AccessChain | Op::InBoundsAccessChain => clamp_chain(m, id, held(m, m.arg(id, 0)), 1)?,
+            Op::UntypedAccessChainKHR | Op::UntypedInBoundsAccessChainKHR => {
+                clamp_chain(m, id, m.arg(id, 0), 2)?
+            }
+            // The driver bounds these, if it is asked to.
+            Op::RawAccessChainNV if m.lits(id).iter().all(|&mask| mask == 0) => {
+                if matches!(class_of(m, id), Some(StorageClass::StorageBuffer | StorageClass::Uniform)) {
+                    add_to_mask(m, id, RawAccessChainOperands::RobustnessPerComponentNV.0);
                 }
             }
             Op::VectorExtractDynamic => clamp(m, id, 1, m.ty(m.arg(id, 0)))?,
             Op::VectorInsertDynamic => clamp(m, id, 2, m.ty(id))?,
             _ => {}
         }
+    }
+    Ok(())
+}
+
+/// The indices of `chain` start at position `first`, and lead into `ty`.
+fn clamp_chain(m: &mut Module, chain: Id, mut ty: Id, first: usize) -> Result<(), Refusal> {
+    // Only the application knows the size of a descriptor heap.
+    let base = m.arg(chain, first - 1);
+    let is_heap = !is_chain(m, chain) && class_of(m, base) == Some(StorageClass::UniformConstant);
+    for position in first..m[chain].arg_count() {
+        if m.op(ty) != Op::TypeStruct && !(is_heap && m.op(ty) == Op::TypeRuntimeArray) {
+            clamp(m, chain, position, ty)?;
+        }
+        let Some(inner) = m.indexed_type(ty, m.arg(chain, position)) else {
+            return refuse("the indices of an untyped access chain do not fit its type");
+        };
+        ty = inner;
     }
     Ok(())
 }
@@ -82,6 +94,15 @@ fn count(m: &mut Module, user: Id, position: usize, composite: Id) -> Result<Id,
         Op::TypeArray | Op::TypeVectorIdEXT => Ok(m.arg(composite, 1)),
         Op::TypeCooperativeMatrixKHR => Ok(emit(m, user, Op::CooperativeMatrixLengthKHR, uint, &[composite])),
         Op::TypeCooperativeMatrixNV => Ok(emit(m, user, Op::CooperativeMatrixLengthNV, uint, &[composite])),
+        _ if !is_chain(m, user) => match (&m.args(user)[..position], m.op(m.arg(user, 0))) {
+            (&[block, base, member], Op::TypeStruct) => {
+                let member = m.constant_index(member).unwrap_or_default();
+                Ok(m.emit_before(user, Op::UntypedArrayLengthKHR, uint, &[block, base], &[member]))
+            }
+            _ => refuse(
+                "a runtime array that an untyped pointer reaches outside its block has no known length",
+            ),
+        },
         _ => match enclosing_block(m, user, position) {
             Some((block, member)) => Ok(m.emit_before(user, Op::ArrayLength, uint, &[block], &[member])),
             None => refuse("a runtime array of descriptors, or one that is a parameter, has no known length"),

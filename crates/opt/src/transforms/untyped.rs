@@ -1,15 +1,26 @@
 //! Turns the pointers into memory with an explicit layout into untyped pointers.
 
+use rustc_hash::FxHashSet;
 use spirhone_ir::{Flags, Id, Module};
-use spirhone_spirv::{Capability, Op, StorageClass};
+use spirhone_spirv::{Capability, Decoration, Op, StorageClass};
 
 use super::edit::*;
-use super::{Refusal, duplicates, refuse};
+use super::{Refusal, duplicates};
 
 pub fn run(m: &mut Module) -> Result<(), Refusal> {
     use StorageClass as S;
-    let shared_has_layout = m.implies_capability(Capability::WorkgroupMemoryExplicitLayoutKHR);
-    let converts = |m: &Module, ty: Id| match m.storage_class(ty).filter(|_| m.op(ty) == Op::TypePointer) {
+    let is_shared_block =
+        |&(_, class, ty): &(Id, S, Id)| class == S::Workgroup && m.has_decoration(ty, Decoration::Block);
+    let shared_has_layout = variables(m).iter().any(is_shared_block);
+    let has_row_major =
+        m.globals.iter().flat_map(|&id| m.decorations(id)).any(|found| found.kind == Decoration::RowMajor);
+    let pointers =
+        code(m).into_iter().filter(|&id| needs_types(m, id, has_row_major)).flat_map(|id| m.args(id));
+    let typed: FxHashSet<S> = pointers.filter_map(|&pointer| class_of(m, pointer)).collect();
+    let converts = |m: &Module, ty: Id| match m
+        .storage_class(ty)
+        .filter(|class| m.op(ty) == Op::TypePointer && !typed.contains(class))
+    {
         Some(S::Uniform | S::StorageBuffer | S::PushConstant | S::PhysicalStorageBuffer) => true,
         class => class == Some(S::Workgroup) && shared_has_layout,
     };
@@ -41,12 +52,6 @@ pub fn run(m: &mut Module) -> Result<(), Refusal> {
                 store_second_result(m, id);
                 continue;
             }
-            (op, Some(_)) if op.name().starts_with("OpCooperative") || op == Op::RawAccessChainNV => {
-                return refuse(format!(
-                    "{} takes its meaning from the type that its pointer points to",
-                    op.name()
-                ));
-            }
             _ => continue,
         };
         m[id].op = op;
@@ -60,4 +65,16 @@ pub fn run(m: &mut Module) -> Result<(), Refusal> {
     add_capability(m, Capability::UntypedPointersKHR);
     set_extension(m, "SPV_KHR_untyped_pointers", true);
     Ok(())
+}
+
+/// Whether `id` takes a part of its meaning from a pointer's type, so that its storage class must stay typed.
+fn needs_types(m: &Module, id: Id, has_row_major: bool) -> bool {
+    if m.op(id) == Op::RawAccessChainNV || m.op(id).name().starts_with("OpCooperative") {
+        return true;
+    }
+    // The layout of a matrix is on the member that holds it, which an untyped pointer no longer names.
+    let is_matrix = |ty: Id| m.op(innermost(m, ty)) == Op::TypeMatrix;
+    let (true, [base, indices @ .., _]) = (is_chain(m, id), m.args(id)) else { return false };
+    let parent = || indices.iter().try_fold(held(m, *base), |ty, &index| m.indexed_type(ty, index));
+    is_matrix(held(m, id)) || (has_row_major && parent().is_some_and(is_matrix))
 }

@@ -1,5 +1,7 @@
 //! The flags: one table for the parser, the help and the manual.
 
+#[cfg(test)]
+mod manual;
 mod table;
 mod values;
 
@@ -33,6 +35,22 @@ pub enum Kind {
     Transformation,
     /// Is known, and refused by name.
     Refused,
+}
+
+impl Kind {
+    /// In the order of the help and the manual.
+    pub const ALL: [Self; 5] =
+        [Self::Setting, Self::Optimization, Self::Transformation, Self::Validator, Self::Refused];
+
+    pub fn heading(self) -> &'static str {
+        match self {
+            Self::Setting => "Settings",
+            Self::Optimization => "Optimizations",
+            Self::Transformation => "Transformations",
+            Self::Validator => "Validator flags",
+            Self::Refused => "Not supported",
+        }
+    }
 }
 
 type Apply = fn(&mut Options, &str) -> Result<(), String>;

@@ -8,6 +8,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
+use spirhone::flags::{FLAGS, Kind};
 use spirhone::{Optimizer, Options};
 
 use crate::input::Input;
@@ -27,10 +28,14 @@ const OWN_ARGUMENTS: &[(&str, &str)] = &[
 ];
 
 pub fn help() -> String {
-    let row = |name: &str, help: &str| format!("  {name:<38} {help}\n");
+    let row = |name: &str, help: &str| format!("  {name:<44} {help}\n");
     let own: String = OWN_ARGUMENTS.iter().map(|(name, help)| row(name, help)).collect();
-    let flags: String = spirhone::flags::FLAGS.iter().map(|flag| row(flag.name, flag.help)).collect();
-    format!("Inputs and outputs:\n{own}\nFlags, which apply in order:\n{flags}")
+    let section = |kind: Kind| {
+        let rows: String =
+            FLAGS.iter().filter(|flag| flag.kind == kind).map(|flag| row(flag.name, flag.help)).collect();
+        format!("\n{}:\n{rows}", kind.heading())
+    };
+    format!("Inputs and outputs:\n{own}{}", Kind::ALL.map(section).concat())
 }
 
 pub fn run(words: Vec<OsString>) -> Result<ExitCode> {

@@ -1,6 +1,6 @@
 //! Makes the image at a binding a combined image sampler, which takes the place of any sampler there.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::FxHashSet;
 use spirhone_ir::{Id, Module, Table};
 use spirhone_spirv::{Dim, Op};
 
@@ -8,9 +8,9 @@ use super::special_operand;
 use crate::transforms::edit::*;
 use crate::transforms::{Refusal, refuse};
 
-/// `places` are descriptor sets with bindings. One that has neither an image nor a sampler is left.
+/// `places` are descriptor sets with bindings. One without an image that can be sampled is left.
 pub fn run(m: &mut Module, places: &[(u32, u32)]) -> Result<(), Refusal> {
-    let (mut images, mut samplers) = (FxHashMap::default(), Vec::new());
+    let (mut images, mut samplers) = (FxHashSet::default(), Vec::new());
     // For a pointer into one of the variables, or a handle from it: that variable.
     let mut sources = Table::<Id, Id>::default();
     for (variable, _, ty) in variables(m) {
@@ -19,27 +19,25 @@ pub fn run(m: &mut Module, places: &[(u32, u32)]) -> Result<(), Refusal> {
         match (m.op(element), m.lits(element)) {
             (Op::TypeSampler, _) => samplers.push((variable, place)),
             (Op::TypeImage, &[dim, _, _, _, sampled, ..]) if sampled != 2 && Dim(dim) != Dim::Buffer => {
-                images.insert(place, variable);
+                images.insert(place);
+                sources.set(variable, variable);
                 combine_pointer(m, variable);
             }
-            (Op::TypeImage, _) => {
-                return refuse(format!("{} is no image that can be sampled", title(m, variable)));
-            }
-            _ => continue,
+            _ => {}
         }
-        sources.set(variable, variable);
     }
-    if let Some(&(sampler, _)) = samplers.iter().find(|(_, place)| !images.contains_key(place)) {
-        return refuse(format!("{} has no image at its binding", title(m, sampler)));
-    }
+    samplers.retain(|(_, place)| images.contains(place));
+    samplers.iter().for_each(|&(sampler, _)| sources.set(sampler, sampler));
     let is_sampler = |m: &Module, variable: Id| m.op(innermost(m, held(m, variable))) == Op::TypeSampler;
-    let mut unused = Vec::new();
+    let (mut sampler_code, mut still_used) = (Vec::new(), Table::<Id, bool>::default());
     for id in code(m) {
         let Some(operand) = special_operand(m, id, |arg| sources.get(arg).is_some()) else { continue };
         let source = sources.get(operand);
         let takes_pointer = class_of(m, operand).is_some();
         match m.op(id) {
-            Op::AccessChain | Op::InBoundsAccessChain | Op::Load if is_sampler(m, source) => unused.push(id),
+            Op::AccessChain | Op::InBoundsAccessChain | Op::Load if is_sampler(m, source) => {
+                sampler_code.push(id)
+            }
             Op::AccessChain | Op::InBoundsAccessChain => combine_pointer(m, id),
             // The load becomes an `OpImage`, for the users that want no sampler.
             Op::Load if m.op(m.ty(id)) == Op::TypeImage => {
@@ -48,16 +46,15 @@ pub fn run(m: &mut Module, places: &[(u32, u32)]) -> Result<(), Refusal> {
                 m.insert_before(id, combined);
                 m.rewrite(id, Op::Image, &[combined], &[]);
             }
-            Op::SampledImage if sources.get(m.arg(id, 1)).is_none() => continue,
             Op::SampledImage if is_one_descriptor(m, &sources, id) => {
                 m.replace_keeping_marks(id, m.arg(m.arg(id, 0), 0));
                 continue;
             }
-            Op::SampledImage => {
-                let sampler = title(m, sources.get(m.arg(id, 1)));
-                return refuse(format!("{sampler} samples an image other than the one at its binding"));
+            // A sampler variable may name the sampler of a combined descriptor.
+            _ if !takes_pointer || is_sampler(m, source) => {
+                m.args(id).iter().for_each(|&arg| still_used.set(sources.get(arg), true));
+                continue;
             }
-            _ if !takes_pointer && !is_sampler(m, source) => continue,
             op => {
                 let (op, name) = (op.name(), title(m, source));
                 return refuse(format!("{name} passes through {op}; run --legalize-hlsl or -O first"));
@@ -65,8 +62,11 @@ pub fn run(m: &mut Module, places: &[(u32, u32)]) -> Result<(), Refusal> {
         }
         sources.set(id, source);
     }
-    unused.into_iter().for_each(|id| m.remove(id));
-    samplers.into_iter().for_each(|(sampler, _)| m.discard(sampler));
+    sampler_code.into_iter().filter(|&id| !still_used.get(sources.get(id))).for_each(|id| m.remove(id));
+    samplers
+        .into_iter()
+        .filter(|sampler| !still_used.get(sampler.0))
+        .for_each(|(sampler, _)| m.discard(sampler));
     resolve_module(m);
     Ok(())
 }
@@ -84,6 +84,7 @@ fn is_one_descriptor(m: &Module, sources: &Table<Id, Id>, id: Id) -> bool {
     let (image, sampler) = (m.arg(id, 0), m.arg(id, 1));
     let indices = |load: Id| m.args(m.arg(load, 0)).get(1..).unwrap_or_default();
     sources.get(image).is_some()
+        && sources.get(sampler).is_some()
         && binding(m, sources.get(image)) == binding(m, sources.get(sampler))
         && m.ty(m.arg(image, 0)) == m.ty(id)
         && indices(m.arg(image, 0)) == indices(sampler)

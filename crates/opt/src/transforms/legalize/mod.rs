@@ -7,12 +7,13 @@
 pub mod choices;
 pub mod interlocks;
 pub mod interpolation;
+mod locals;
 pub mod storage_classes;
 
 use spirhone_ir::Module;
 use spirhone_spirv::Op;
 
-use super::edit::class_of;
+use super::edit::{class_of, code};
 use super::{Refusal, Transform};
 use crate::{Goal, Pipeline, Work};
 
@@ -38,10 +39,15 @@ impl Pipeline {
             self.optimize(m, Work::INLINE | Work::DEAD_FUNCTIONS, Goal::Legality);
         }
         self.transform(m, &Transform::FixStorageClasses)?;
+        self.trace.pass("take values", m, locals::take_values);
         self.optimize(m, WORK, Goal::Legality);
+        if self.trace.pass("select elements", m, locals::select_elements) {
+            self.optimize(m, WORK, Goal::Legality);
+        }
+        self.transform(m, &Transform::FixStorageClasses)?;
+        self.transform(m, &Transform::ResolveChoices)?;
+        self.trace.pass("take pointers", m, locals::take_pointers);
         [
-            Transform::FixStorageClasses,
-            Transform::ResolveChoices,
             Transform::FlattenDescriptorArrays,
             Transform::FixInterpolation,
             Transform::PlaceInterlocks,
@@ -59,9 +65,7 @@ fn free_mistyped_calls(m: &mut Module) -> bool {
         let params = m[m.function_of(m.arg(call, 0))].params.iter();
         params.zip(&m.args(call)[1..]).any(|(&param, &arg)| class_of(m, param) != class_of(m, arg))
     };
-    let mut calls = m.functions().flat_map(|func| m.body(func)).filter(|&id| m.op(id) == Op::FunctionCall);
-    let found = calls.any(|call| is_mistyped(&call));
-    drop(calls);
+    let found = code(m).iter().filter(|&&id| m.op(id) == Op::FunctionCall).any(is_mistyped);
     // Such a pointer may be handed on through any function that takes one.
     for func in m.functions().filter(|_| found).collect::<Vec<_>>() {
         if m[func].params.iter().any(|&param| class_of(m, param).is_some()) {

@@ -32,10 +32,10 @@ pub struct Inliner {
 pub fn is_candidate(m: &Module, cx: &Context, calls: &CallGraph, func: Func) -> bool {
     let declines =
         m.function_control(func).intersects(FunctionControl::DontInline | FunctionControl::OptNoneEXT);
+    let is_opaque = |ty: Id| m.op(ty) != Op::TypeVoid && m.traits(ty).contains(Traits::OPAQUE);
     let illegal = || {
-        std::iter::once(&m[func].id)
-            .chain(&m[func].params)
-            .any(|&id| m.traits(m.pointee(m.ty(id)).unwrap_or(m.ty(id))).contains(Traits::HANDLE))
+        is_opaque(m.ty(m[func].id))
+            || m[func].params.iter().any(|&id| is_opaque(m.pointee(m.ty(id)).unwrap_or(m.ty(id))))
     };
     calls[func].calls > 0
         && is_wanted(cx, calls, func)

@@ -4,6 +4,7 @@ use spirhone_ir::{Flags, Func, Id, Module};
 use spirhone_spirv::{Capability, Decoration, MemoryAccess, Op, StorageClass, encode_string};
 
 use super::{Refusal, refuse};
+use crate::analysis::CallGraph;
 use crate::passes::dead_globals;
 
 /// The definition of `func`, its parameters and locals, and each block's label and instructions.
@@ -28,6 +29,20 @@ pub fn bodies(m: &Module) -> Vec<Func> {
 /// The instructions of every body, in order, for a walk that edits them.
 pub fn code(m: &Module) -> Vec<Id> {
     m.functions().flat_map(|func| m.body(func)).collect()
+}
+
+/// The functions with a body, each before those that it calls.
+pub fn callers_first(m: &Module) -> Vec<Func> {
+    let mut calls = CallGraph::default();
+    calls.build(m, true);
+    calls.order.into_iter().rev().filter(|&func| !m[func].blocks.is_empty()).collect()
+}
+
+/// Gives `func` the type that its parameters have now.
+pub fn retype_function(m: &mut Module, func: Func) {
+    let types: Vec<Id> = [m[func].id].iter().chain(&m[func].params).map(|&id| m.ty(id)).collect();
+    let ty = m.intern_type(Op::TypeFunction, &types, &[]);
+    m.set_arg(m[func].id, 0, ty);
 }
 
 /// The typed global variables, each with its storage class and the type that it holds.

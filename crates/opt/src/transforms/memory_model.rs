@@ -7,14 +7,13 @@
 use bitflags::bitflags;
 use spirhone_ir::{Access, Func, Id, Module, Table, Traits};
 use spirhone_spirv::{
-    Capability, Decoration, ExecutionModel, ImageOperands, MemoryAccess, MemoryModel, MemorySemantics, Op,
-    Scope, StorageClass, Version,
+    AddressingModel, Capability, Decoration, ExecutionModel, ImageOperands, MemoryAccess, MemoryModel,
+    MemorySemantics, Op, Scope, StorageClass, Version,
 };
 
 use super::edit::*;
 use super::reach::Reach;
 use super::{Refusal, refuse};
-use crate::analysis::CallGraph;
 
 bitflags! {
     #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -30,6 +29,10 @@ pub fn run(m: &mut Module) -> Result<(), Refusal> {
         return Ok(());
     }
     if m.version < Version::new(1, 3) {
+        // spirv-opt upgrades only Logical addressing, so builds pass these through it today.
+        if m.lits(model)[0] != AddressingModel::Logical.0 {
+            return Ok(());
+        }
         return refuse(format!("the Vulkan memory model needs SPIR-V 1.3, and the module is {}", m.version));
     }
     m.lits_mut(model)[1] = MemoryModel::Vulkan.0;
@@ -66,12 +69,11 @@ impl Tracer {
     fn of(m: &Module) -> Self {
         let mut tracer = Self(Table::default());
         everything(m).for_each(|id| tracer.0.set(id, declared(m, id, None)));
-        let mut calls = CallGraph::default();
-        calls.build(m, true);
+        let order = callers_first(m);
         // Callers come first, so only loops and returned pointers need another round.
         let mut changed = true;
         while std::mem::take(&mut changed) {
-            for &func in calls.order.iter().rev() {
+            for &func in &order {
                 m.body(func).for_each(|id| changed |= tracer.follow(m, func, id));
             }
         }

@@ -42,10 +42,10 @@ impl Packing {
     fn repeat(self, element: Extent, count: u32, stride: Option<&[u32]>) -> Option<Extent> {
         let stride = u64::from(*stride?.first()?);
         let size = match self {
-// Only this rule lets the next member into the padding of the last element.
-Self::HlslCbuffer => u64::from(count.saturating_sub(1)) * stride + element.size,
-_ => u64::from(count) * stride,
-};
+            // Only this rule lets the next member into the padding of the last element.
+            Self::HlslCbuffer => u64::from(count.saturating_sub(1)) * stride + element.size,
+            _ => u64::from(count) * stride,
+        };
         let extent = self.aggregate(u32::try_from(size).ok()?.into(), element.align);
         (stride % extent.align == 0).then_some(extent)
     }

@@ -1,7 +1,7 @@
 //! Turns the pointers into memory with an explicit layout into untyped pointers.
 
 use rustc_hash::FxHashSet;
-use spirhone_ir::{Flags, Id, Module};
+use spirhone_ir::{Flags, Id, Module, Traits};
 use spirhone_spirv::{Capability, Decoration, Op, StorageClass};
 
 use super::edit::*;
@@ -16,7 +16,11 @@ pub fn run(m: &mut Module) -> Result<(), Refusal> {
         m.globals.iter().flat_map(|&id| m.decorations(id)).any(|found| found.kind == Decoration::RowMajor);
     let pointers =
         code(m).into_iter().filter(|&id| needs_types(m, id, has_row_major)).flat_map(|id| m.args(id));
-    let typed: FxHashSet<S> = pointers.filter_map(|&pointer| class_of(m, pointer)).collect();
+    let mut typed: FxHashSet<S> = pointers.filter_map(|&pointer| class_of(m, pointer)).collect();
+    // Only its type tells a `BufferBlock` from a uniform block.
+    typed.extend(
+        variables(m).iter().filter(|it| m.traits(it.2).contains(Traits::BUFFER_BLOCK)).map(|it| it.1),
+    );
     let converts = |m: &Module, ty: Id| match m
         .storage_class(ty)
         .filter(|class| m.op(ty) == Op::TypePointer && !typed.contains(class))

@@ -30,7 +30,7 @@ pub fn run(m: &mut Module, places: &[(u32, u32)]) -> Result<(), Refusal> {
     samplers.iter().for_each(|&(sampler, _)| sources.set(sampler, sampler));
     let is_sampler = |m: &Module, variable: Id| m.op(innermost(m, held(m, variable))) == Op::TypeSampler;
     let (mut sampler_code, mut still_used) = (Vec::new(), Table::<Id, bool>::default());
-    for id in code(m) {
+    for id in callers_first(m).into_iter().flat_map(|func| m.body(func)).collect::<Vec<_>>() {
         let Some(operand) = special_operand(m, id, |arg| sources.get(arg).is_some()) else { continue };
         let source = sources.get(operand);
         let takes_pointer = class_of(m, operand).is_some();
@@ -50,6 +50,21 @@ pub fn run(m: &mut Module, places: &[(u32, u32)]) -> Result<(), Refusal> {
                 m.replace_keeping_marks(id, m.arg(m.arg(id, 0), 0));
                 continue;
             }
+            Op::FunctionCall => {
+                let callee = m.function_of(m.arg(id, 0));
+                for (param, arg) in m[callee].params.clone().into_iter().zip(m.args(id)[1..].to_vec()) {
+                    still_used.insert(sources.get(arg));
+                    if class_of(m, arg).is_some()
+                        && sources.get(arg).is_some()
+                        && !is_sampler(m, sources.get(arg))
+                    {
+                        m[param].ty = m.ty(arg);
+                        sources.set(param, sources.get(arg));
+                    }
+                }
+                retype_function(m, callee);
+                continue;
+            }
             // A sampler variable may name the sampler of a combined descriptor.
             _ if !takes_pointer || is_sampler(m, source) => {
                 m.args(id).iter().for_each(|&arg| still_used.set(sources.get(arg), true));
@@ -61,6 +76,15 @@ pub fn run(m: &mut Module, places: &[(u32, u32)]) -> Result<(), Refusal> {
             }
         }
         sources.set(id, source);
+    }
+    for call in code(m).into_iter().filter(|&id| m.op(id) == Op::FunctionCall) {
+        let mut passed = m[m.function_of(m.arg(call, 0))].params.iter().zip(&m.args(call)[1..]);
+        if passed.any(|(&param, &arg)| sources.get(param).is_some() && m.ty(param) != m.ty(m.resolve(arg))) {
+            return refuse(format!(
+                "{} takes both combined and plain images; run -O first",
+                title(m, m.arg(call, 0))
+            ));
+        }
     }
     sampler_code.into_iter().filter(|&id| !still_used.get(sources.get(id))).for_each(|id| m.remove(id));
     samplers
@@ -83,9 +107,16 @@ fn combine_pointer(m: &mut Module, pointer: Id) {
 fn is_one_descriptor(m: &Module, sources: &Table<Id, Id>, id: Id) -> bool {
     let (image, sampler) = (m.arg(id, 0), m.arg(id, 1));
     let indices = |load: Id| m.args(m.arg(load, 0)).get(1..).unwrap_or_default();
+    // A parameter may be another image at each call.
+    let is_global = |load: Id| {
+        m.op(m.arg(load, 0)) == Op::Variable
+            || (is_chain(m, m.arg(load, 0)) && m.op(m.arg(m.arg(load, 0), 0)) == Op::Variable)
+    };
     sources.get(image).is_some()
         && sources.get(sampler).is_some()
         && binding(m, sources.get(image)) == binding(m, sources.get(sampler))
         && m.ty(m.arg(image, 0)) == m.ty(id)
+        && is_global(m.arg(image, 0))
+        && is_global(sampler)
         && indices(m.arg(image, 0)) == indices(sampler)
 }

@@ -7,6 +7,8 @@ use spirhone_ir::{Id, Module, Table};
 use spirhone_spirv::{Decoration, Op};
 
 use super::special_operand;
+use crate::Settings;
+use crate::passes::dead_globals::DeadGlobals;
 use crate::transforms::edit::*;
 use crate::transforms::{Refusal, refuse};
 
@@ -50,6 +52,14 @@ pub fn run(m: &mut Module, which: Aggregates, preserve_bindings: bool) -> Result
     replace_in_interfaces(m, |_, variable| splitter.leaves.get(&variable).cloned().unwrap_or(vec![variable]));
     splitter.wholes.iter().for_each(|&whole| m.discard(whole));
     resolve_module(m);
+    // Vulkan forbids even the type of a struct of descriptors.
+    let keep_all = Settings {
+        preserve_bindings: true,
+        preserve_interface: true,
+        preserve_spec_constants: true,
+        ..Settings::default()
+    };
+    DeadGlobals::default().run(m, &keep_all);
     Ok(())
 }
 

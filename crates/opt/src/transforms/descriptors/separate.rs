@@ -93,17 +93,15 @@ impl Separator {
     }
 
     fn signature(&mut self, m: &mut Module, func: Func) {
-        let (id, mut params) = (m[func].id, Vec::new());
+        let mut params = Vec::new();
         for param in m[func].params.clone() {
             self.split(m, param);
             self.halves(param).iter().for_each(|&half| m[half].block = m[param].block);
             params.extend(self.halves(param));
         }
         if params.len() > m[func].params.len() {
-            let types: Vec<Id> = [id].iter().chain(&params).map(|&id| m.ty(id)).collect();
-            let ty = m.intern_type(Op::TypeFunction, &types, &[]);
-            m.set_arg(id, 0, ty);
             m[func].params = params.into();
+            retype_function(m, func);
         }
     }
 

@@ -104,6 +104,7 @@ fn create_device(instance: &ash::Instance, physical: vk::PhysicalDevice) -> Resu
         PhysicalDeviceVulkan13Features if true,
         PhysicalDeviceRobustness2FeaturesEXT if enable(ext::robustness2::NAME),
         PhysicalDeviceMeshShaderFeaturesEXT if enable(ext::mesh_shader::NAME),
+        PhysicalDeviceTransformFeedbackFeaturesEXT if enable(ext::transform_feedback::NAME),
         PhysicalDeviceShaderAtomicFloatFeaturesEXT if enable(ext::shader_atomic_float::NAME),
         PhysicalDeviceFragmentShaderInterlockFeaturesEXT if enable(ext::fragment_shader_interlock::NAME),
         PhysicalDeviceFragmentShaderBarycentricFeaturesKHR if enable(khr::fragment_shader_barycentric::NAME),

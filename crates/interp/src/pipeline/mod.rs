@@ -234,7 +234,8 @@ fn is_stable(
     let strict = Tolerance { relative: tolerance.relative / 4.0, ..tolerance };
     let jittered =
         (1..=16).filter(|_| tolerance.relative > 0.0).map(|jitter| (Settings { jitter, ..settings }, 0.0));
-    let refilled = [1.0, -0.75, 100.0].map(|filler| (Settings { reversed: true, ..settings }, filler));
+    let refilled =
+        [1.0, -0.75, 100.0, f64::NAN].map(|filler| (Settings { reversed: true, ..settings }, filler));
     for (settings, filler) in refilled.into_iter().chain(jittered) {
         if difference(expected, &first.run(trial, settings, Some(filler))?, strict).is_some() {
             return Ok(false);

@@ -62,16 +62,21 @@ impl<'a> Border<'a> {
             && op.extensions().next().is_none()
     }
 
-    /// Whether a scalar step of constants and uniforms is worth computing again for every use.
-    pub fn passes_cheaply(&self, recipe: &Recipe, step: StepId) -> bool {
-        let passes_leaf = |step: StepId| match recipe[step].action {
-            Action::Uniform(field) => self.to.can_read(self.target, self.from, field, recipe[step].ty),
-            ref other => matches!(other, Action::Constant(_)),
-        };
-        let Action::Apply { op, ref args, .. } = recipe[step].action else { return passes_leaf(step) };
-        effects(op).cost <= 1
-            && self.passes_op(op, args.iter().chain([&step]).map(|&it| Some(recipe[it].ty)))
-            && args.iter().all(|&arg| passes_leaf(arg))
+    /// The cost of a scalar step of constants and uniforms, if it passes and is within `budget`.
+    pub fn cost(&self, recipe: &Recipe, step: StepId, budget: u32) -> Option<u32> {
+        match recipe[step].action {
+            Action::Constant(_) => Some(0),
+            Action::Uniform(field) => {
+                self.to.can_read(self.target, self.from, field, recipe[step].ty).then_some(0)
+            }
+            Action::Given(_) => None,
+            Action::Apply { op, ref args, .. } => {
+                let own = u32::from(effects(op).cost.max(1));
+                let types = args.iter().chain([&step]).map(|&it| Some(recipe[it].ty));
+                (own <= budget && self.passes_op(op, types)).then_some(())?;
+                args.iter().try_fold(own, |spent, &arg| Some(spent + self.cost(recipe, arg, budget - spent)?))
+            }
+        }
     }
 
     /// Whether a global is a constant that is the same in every stage. Specialization constants are not.

@@ -14,6 +14,7 @@ mod motion;
 mod pack;
 mod plan;
 mod prepare;
+mod propagate;
 mod recipe;
 mod report;
 mod rewrite;

@@ -4,12 +4,11 @@
 //! more: a slot lives if any consumer reads it, and a fact about its value must hold in every producer.
 
 use rustc_hash::FxHashMap;
-use spirhone_ir::eval::to_f64;
 use spirhone_ir::{Module, Scalar};
 use spirhone_spirv::{ExecutionMode, ExecutionModel};
 
-use super::border::Border;
-use super::recipe::{Action, Numeric, Recipe, StepId};
+use super::propagate::NEARLY_FREE;
+use super::recipe::{Numeric, Recipe, StepId};
 use super::scan::Side;
 use super::stage::Stage;
 use super::values::{Write, Writes};
@@ -71,9 +70,10 @@ pub struct Slot {
     pub is_fixed: bool,
     /// It is equal at all vertices of a primitive.
     pub is_convergent: bool,
-    /// Its value is not known from the stores that name it, or the stages disagree about it.
-    is_opaque: bool,
-    is_disputed: bool,
+    /// Its value is not known from the stores that name it.
+    pub is_opaque: bool,
+    /// Stages that share the junction declare it differently.
+    pub is_disputed: bool,
     pub has_consumer: bool,
 }
 
@@ -98,7 +98,7 @@ pub struct Plan {
     pub interpolates: bool,
     pub fast_math: bool,
     /// Some consumer would notice an infinity that interpolation no longer turns into a NaN.
-    preserves_nans: bool,
+    pub preserves_nans: bool,
 }
 
 impl Plan {
@@ -208,7 +208,8 @@ impl Plan {
             self.slots[index].fate = if slot.is_read_back || (slot.is_read && slot.is_pinned) {
                 Fate::Sent
             } else if slot.is_read {
-                self.computed(modules, stages, junction, index).map_or(Fate::Sent, Fate::Computed)
+                self.computed(modules, stages, junction, index, NEARLY_FREE)
+                    .map_or(Fate::Sent, |it| Fate::Computed(it.0))
             } else {
                 Fate::Dead
             };
@@ -218,7 +219,7 @@ impl Plan {
         self.find_convergent(modules, stages, junction);
     }
 
-    fn producers_of<'a>(
+    pub fn producers_of<'a>(
         &'a self,
         stages: &'a [Stage],
         junction: &'a Junction,
@@ -229,56 +230,6 @@ impl Plan {
             stage.scan.outputs.interface.pieces.iter().any(|it| it.slots().any(|at| at == slot))
         };
         all.filter(move |(stage, _)| junction.producers.len() == 1 || has_slot(stage))
-    }
-
-    /// The constant, or the nearly bare load of a uniform, that every write stores. A path that
-    /// writes nothing leaves the slot undefined, and may as well have that value.
-    fn computed(
-        &mut self,
-        modules: &[Module],
-        stages: &[Stage],
-        junction: &Junction,
-        index: SlotIndex,
-    ) -> Option<StepId> {
-        let slot = self.slots[index];
-        let ty = slot.ty.filter(|_| !slot.is_opaque && !slot.is_disputed)?;
-        let mut numbers =
-            self.writes[..junction.producers.len()].iter().flat_map(|it| it.of(index)).map(|it| it.number);
-        let can_compute = |at: &usize| {
-            let side = &stages[*at].scan.inputs;
-            let piece = side.interface.pieces.iter().find(|piece| piece.slots().any(|at| at == index));
-            piece.is_none_or(|piece| modules[stages[*at].module].traits(piece.ty).is_empty())
-        };
-        let first = numbers.next();
-        if numbers.any(|other| Some(other) != first)
-            || !(ty.is_portable() || junction.consumers.iter().all(can_compute))
-        {
-            return None;
-        }
-        let Some(number) = first else { return Some(self.recipe.zero(ty)) };
-        let may_become_nan = self.preserves_nans && is_interpolated(&slot, self.interpolates);
-        if let Action::Constant(bits) = &self.recipe[number].action {
-            return (!may_become_nan || to_f64(ty.shape.scalar, bits[0]).is_finite()).then_some(number);
-        }
-        let is_leaf =
-            |step: StepId| matches!(self.recipe[step].action, Action::Constant(_) | Action::Uniform(_));
-        let is_cheap = is_leaf(number)
-            || self.recipe[number].args().first().is_some()
-                && self.recipe[number].args().iter().all(|&arg| is_leaf(arg));
-        let reads = |at: &&usize| {
-            let side = &stages[**at].scan.inputs;
-            side.loads.iter().any(|load| side.slots(load).any(|(_, at)| at == index))
-        };
-        let crosses = |from: &Stage| {
-            let mut readers = junction.consumers.iter().filter(reads);
-            readers.all(|&to| {
-                Border::new(modules, from, &stages[to], false).passes_cheaply(&self.recipe, number)
-            })
-        };
-        (is_cheap
-            && !may_become_nan
-            && self.producers_of(stages, junction, index).all(|(from, _)| crosses(from)))
-        .then_some(number)
     }
 
     /// A variable that cannot be taken apart stays if any of it is sent, and so does all that overlaps it.

@@ -133,7 +133,11 @@ impl Round {
             }
         }
         let rules = Rules { interpolates: self.plan.interpolates, fast_math: self.plan.fast_math, open_from };
-        (Layout::of(&self.plan.slots, &joined, rules), joined, rules)
+        let mut layout = Layout::of(&self.plan.slots, &joined, rules);
+        if let Some(layout) = &mut layout {
+            self.plan.trade_work_for_locations(modules, stages, junction, (&joined, rules), layout);
+        }
+        (layout, joined, rules)
     }
 
     /// The locations that one side would take, and one more than the highest.

@@ -1,6 +1,7 @@
 //! Runs the tests that are files: those under `tests`. See `docs/testing.md`.
 
 mod checks;
+mod link;
 
 use std::fs;
 use std::path::Path;
@@ -22,6 +23,7 @@ fn main() -> Result<()> {
             trials.push(Trial::test(name, move || test(&path).map_err(|error| format!("{error:#}").into())));
         }
     }
+    trials.extend(link::trials()?);
     libtest_mimic::run(&Arguments::from_args(), trials).exit()
 }
 

@@ -52,7 +52,8 @@ impl Graph {
             let data = &m[block];
             let earlier = data.preds().iter().map(|&pred| index(pred)).filter(|&pred| pred < at);
             let below_preds = earlier.map(|pred| nodes[pred].row + 1).max();
-            let row = below_preds.filter(|_| !follows_all[at]).unwrap_or(rows);
+            // No two loops stand side by side, where their back edges would share a track.
+            let row = below_preds.filter(|_| !follows_all[at] && !data.is_loop_header()).unwrap_or(rows);
             rows = rows.max(row + 1);
             let loop_depth = data.is_loop_header().then(|| {
                 follows_all[index(data.merge())] = true;

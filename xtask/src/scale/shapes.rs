@@ -102,7 +102,7 @@ fn deep_nests(s: &mut Shader, n: usize) {
         let open = |level: usize| {
             s.stir("%acc", level);
             let condition = s.test("%acc", level);
-            if level % 2 == 0 { s.open_if(&condition) } else { s.open_loop("%x", "None").2 }
+            if level.is_multiple_of(2) { s.open_if(&condition) } else { s.open_loop("%x", "None").2 }
         };
         let closes: Vec<String> = (0..depth).map(open).collect();
         s.code.extend(closes.into_iter().rev());

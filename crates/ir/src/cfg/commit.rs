@@ -20,6 +20,8 @@ pub(crate) struct Scratch {
 /// A broken rule of structured control flow, and the block that breaks it.
 pub(crate) type Violation = (Block, &'static str);
 
+type Check = fn(&mut Module, Func) -> Result<(), Violation>;
+
 impl Module {
     /// Ends a batch of edits to `func`, whose first block must still be its entry. New blocks need
     /// not be in its list: they are found from the entry.
@@ -29,11 +31,7 @@ impl Module {
     }
 
     /// Commits, after `check` has seen the construct tree with the unreachable code still in it.
-    pub(crate) fn commit_checked(
-        &mut self,
-        func: Func,
-        check: Option<fn(&mut Module, Func) -> Result<(), Violation>>,
-    ) -> Result<(), Violation> {
+    pub(crate) fn commit_checked(&mut self, func: Func, check: Option<Check>) -> Result<(), Violation> {
         if let [only] = self[func].blocks[..]
             && self[only].succs.is_empty()
             && self[only].preds.is_empty()

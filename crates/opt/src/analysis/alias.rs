@@ -139,6 +139,8 @@ pub struct Memory {
     indices: Vec<Index>,
     /// What a pointer of unknown origin may have been decorated with.
     unknown_origin: Option<Kind>,
+    /// Every resource's set and binding, sorted.
+    bindings: Option<Vec<(u32, u32)>>,
     pub(super) summaries: Vec<Option<Summary>>,
     /// Pointers to locals can be stored and passed on.
     pub(super) locals_escape: bool,
@@ -149,7 +151,7 @@ impl Memory {
     pub fn begin_module(&mut self, m: &Module) {
         self.globals.clear();
         self.summaries.clear();
-        self.unknown_origin = None;
+        (self.unknown_origin, self.bindings) = (None, None);
         self.locals_escape = m.is_physical(StorageClass::Function);
         self.has_helper_invocations = m.entry_points.is_empty()
             || m.entry_points.iter().any(|&entry| m.execution_model(entry) == ExecutionModel::Fragment);
@@ -309,7 +311,10 @@ impl Memory {
         }
         if is_variable {
             let shared = match spaces {
-                Spaces::BUFFER => declared.contains(Kind::ALIASED) && !members_are_restrict(m, ty),
+                Spaces::BUFFER => {
+                    (declared.contains(Kind::ALIASED) && !members_are_restrict(m, ty))
+                        || self.shares_binding(m, root)
+                }
                 Spaces::WORKGROUP => {
                     m.has_capability(Capability::WorkgroupMemoryExplicitLayoutKHR)
                         && (ty.is_none() || m.has_decoration(ty, Decoration::Block))
@@ -337,6 +342,20 @@ impl Memory {
         kind.set(Kind::ROBUST, matches!(class, StorageClass::StorageBuffer | StorageClass::Uniform));
         kind.set(Kind::CONSTANT, spaces.is_empty() && !kind.intersects(Kind::VOLATILE | Kind::COHERENT));
         Place { root, ty, kind, spaces, len: 0, start: 0 }
+    }
+
+    /// Translators from HLSL declare several views of one descriptor, and may call each `Restrict`.
+    fn shares_binding(&mut self, m: &Module, variable: Id) -> bool {
+        let slot = |id: Id| {
+            m.decoration_value(id, Decoration::DescriptorSet).zip(m.decoration_value(id, Decoration::Binding))
+        };
+        let bindings = self.bindings.get_or_insert_with(|| {
+            let mut slots: Vec<_> = m.globals.iter().filter_map(|&id| slot(id)).collect();
+            slots.sort_unstable();
+            slots
+        });
+        slot(variable)
+            .is_some_and(|own| bindings.get(bindings.partition_point(|&other| other < own) + 1) == Some(&own))
     }
 
     /// A pointer of unknown origin is as volatile and as coherent as anything in the module.

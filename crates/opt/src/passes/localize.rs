@@ -19,6 +19,9 @@ struct Candidate {
     accesses: u32,
     /// The lanes that some store writes.
     written: u32,
+    /// Some store writes one lane, or is outside all constructs. Otherwise one store at the end could
+    /// be one more than some path has now.
+    pays: bool,
     /// The local that takes its place.
     local: Id,
 }
@@ -130,6 +133,7 @@ impl Localizer {
                             .args(arg)
                             .get(1)
                             .map(|&lane| m.constant_index(lane).and_then(|lane| 1u32.checked_shl(lane)));
+                        candidate.pays |= lane.is_some() || m[m[id].block].at.parent.is_none();
                         candidate.written |= lane.map_or(u32::MAX, |bit| bit.unwrap_or(0));
                     }
                 }
@@ -198,7 +202,8 @@ fn shadow_output(m: &mut Module, func: Func, candidate: &Candidate, exits: &mut 
     let ty = m.pointee(m.ty(candidate.variable)).unwrap_or_default();
     // A lane that no path writes stays unwritten: drivers differ in what they put there.
     let complete = candidate.written.trailing_ones() >= m.lane_count(ty);
-    let Some(exit) = (complete && candidate.accesses > 1).then(|| exits.only_return(m, func)).flatten()
+    let Some(exit) =
+        (complete && candidate.pays && candidate.accesses > 1).then(|| exits.only_return(m, func)).flatten()
     else {
         return Id::NONE;
     };

@@ -13,7 +13,7 @@ use crate::analysis::Kind;
 
 /// The instructions, and their cost, that one arm may have. A branch takes about as much.
 const MAX_INSTRUCTIONS: usize = 3;
-const MAX_COST: u32 = 4;
+const MAX_COST: usize = 2;
 const MAX_BLOCKS: usize = 6;
 
 /// How far into the arms equal instructions are looked for.
@@ -74,22 +74,24 @@ fn flatten(m: &mut Module, cx: &mut Context, speculation: &Speculation, header: 
     {
         return None;
     }
+    let selects_any_type = m.version >= Version::new(1, 4);
     let allowance = if control.contains(SelectionControl::Flatten) { 8 } else { 1 };
+    // Before SPIR-V 1.4, a select of vectors needs a vector of conditions.
+    let splats = usize::from(!selects_any_type && m.phis(merge).any(|phi| m.lane_count(m.ty(phi)) > 1));
     for arm in &arms {
-        let (mut count, mut cost) = (0, 0);
+        let (mut count, mut cost) = (splats, 0);
         for id in arm.iter().flat_map(|&block| m.work(block)) {
+            let lanes = m.shape_of(id).map_or(1, |shape| shape.count());
             count += 1;
-            cost += u32::from(m.effects(id).cost.min(if m.op(id) == Op::Load { 1 } else { u8::MAX }))
-                * m.shape_of(id).map_or(1, |shape| shape.count() as u32);
+            cost += if m.op(id) == Op::Load { 0 } else { usize::from(m.effects(id).cost) * lanes };
             if count > MAX_INSTRUCTIONS * allowance
-                || cost > MAX_COST * allowance as u32
+                || cost > MAX_COST * allowance
                 || !speculation.is_safe(m, cx, id, header)
             {
                 return None;
             }
         }
     }
-    let selects_any_type = m.version >= Version::new(1, 4);
     let selectable = |phi: Id| {
         let ty = m.ty(phi);
         let plain = m.shape(ty).is_some_and(|shape| shape.columns == 1)

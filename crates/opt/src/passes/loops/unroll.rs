@@ -203,7 +203,9 @@ impl Unroller {
                 let mut is_counter = |index: Id| !m.is_constant(index) && self.simulator.is_known(m, index);
                 if m.op(id) == Op::AccessChain && m.args(id)[1..].iter().any(|&index| is_counter(index)) {
                     let is_local = m.storage_class(m.ty(id)) == Some(StorageClass::Function);
-                    body.indexes_local |= is_local;
+                    // A constant table costs nothing to set up, so little is gained by being rid of it.
+                    let is_table = m.op(m.arg(id, 0)) == Op::Variable && !m.args(m.arg(id, 0)).is_empty();
+                    body.indexes_local |= is_local && !is_table;
                     body.indexes_handle |= is_local
                         && m.pointee(m.ty(id))
                             .is_some_and(|ty| m.traits(ty).contains(spirhone_ir::Traits::OPAQUE));

@@ -92,7 +92,7 @@ impl Simplifier {
     /// Back edges are final only now.
     fn fold_loop_phis(&mut self, m: &mut Module, cx: &Context, func: Func) {
         let mut folded = false;
-        for position in 0..m[func].blocks.len() {
+        for position in (0..m[func].blocks.len()).rev() {
             let block = m[func].blocks[position];
             if m.op(m[block].first()) != Op::Phi || !m.starts_cycle(block) {
                 continue;
@@ -102,7 +102,8 @@ impl Simplifier {
                 cursor.next(m).filter(|&id| m.op(id) == Op::Phi && cx.does(Work::PROPAGATE_COPIES))
             {
                 m.resolve_args(phi);
-                if let Some(value) = only_value(m, phi, |edge| m[m[block].preds()[edge]].at.reachable) {
+                let only = only_value(m, phi, |edge| m[m[block].preds()[edge]].at.reachable);
+                if let Some(value) = only.or_else(|| only_source(m, phi)) {
                     m.replace_keeping_marks(phi, value);
                     folded = true;
                 }
@@ -130,6 +131,22 @@ fn only_value(m: &Module, phi: Id, live: impl Fn(usize) -> bool) -> Option<Id> {
         (Some(value), Some(_)) => m.available_before(value, m[phi].block).then_some(value),
         (value, undefined) => value.or(undefined),
     }
+}
+
+/// The one value that enters a small web of phis, such as a loop's and those of the ifs in it.
+fn only_source(m: &Module, phi: Id) -> Option<Id> {
+    let value = entry_value(m, phi)?;
+    let mut web: smallvec::SmallVec<[Id; 8]> = smallvec::smallvec![phi];
+    let mut done = 0;
+    while let Some(&member) = web.get(done) {
+        for arg in m.args(member).iter().map(|&arg| m.resolve(arg)).filter(|&arg| arg != value) {
+            if !web.contains(&arg) {
+                (m.op(arg) == Op::Phi && web.len() < web.inline_size()).then(|| web.push(arg))?;
+            }
+        }
+        done += 1;
+    }
+    m.available_before(value, m[phi].block).then_some(value)
 }
 
 impl Builder<'_> {

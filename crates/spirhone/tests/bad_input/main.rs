@@ -1,0 +1,4 @@
+//! Modules that are past a limit, far larger than they look, or damaged.
+
+mod damaged;
+mod limits;

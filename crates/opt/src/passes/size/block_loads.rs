@@ -2,12 +2,18 @@
 //!
 //! An extract is five words, where a chain and a load are nine and need a pointer type and a constant.
 //! The memory cannot change, and its fixed part is bound wherever one member is read. Push constants
-//! are always there. Drivers split such a load again, which with an array would be costly.
+//! are always there. Drivers split such a load again, which with a long array would be costly.
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use spirhone_ir::{Flags, Func, Id, Module};
 use spirhone_spirv::{Decoration, Op, StorageClass};
+
+/// A block may have this many members and elements, at all depths.
+const MAX_PARTS: u32 = 256;
+
+/// HLSL front ends may declare a matrix as an array of its rows.
+const MAX_ELEMENTS: u32 = 4;
 
 #[derive(Clone, Copy, Default)]
 struct Variable {
@@ -60,6 +66,18 @@ fn suits(m: &Module, root: Id) -> bool {
     matches!(m.storage_class(m.ty(root)), Some(StorageClass::Uniform | StorageClass::PushConstant))
         && m.op(block) == Op::TypeStruct
         && m.traits(block).is_empty()
-        && m.args(block).iter().all(|&member| m.shape(member).is_some())
+        && is_small(m, block, &mut { MAX_PARTS })
         && !m.has_decoration(root, Decoration::Volatile)
+}
+
+fn is_small(m: &Module, ty: Id, budget: &mut u32) -> bool {
+    let Some(left) = budget.checked_sub(1) else { return false };
+    *budget = left;
+    match (m.op(ty), m.member_count(ty)) {
+        (Op::TypeStruct, _) => m.args(ty).iter().all(|&member| is_small(m, member, budget)),
+        (Op::TypeArray, Some(count @ ..=MAX_ELEMENTS)) => {
+            (0..count).all(|_| is_small(m, m.arg(ty, 0), budget))
+        }
+        _ => m.shape(ty).is_some(),
+    }
 }

@@ -30,9 +30,9 @@ impl Sites {
 /// Whether nothing but its calls depends on what `func` looks like.
 pub fn is_internal(m: &Module, calls: &CallGraph, func: Func) -> bool {
     let node = &calls[func];
-    !(node.is_root || node.is_recursive || m[func].blocks.is_empty())
-        && !m[m[func].id].flags.contains(Flags::DECORATED)
-        && !m.function_control(func).contains(FunctionControl::OptNoneEXT)
+    let is_pinned = m[m[func].id].flags.contains(Flags::DECORATED)
+        || m.function_control(func).contains(FunctionControl::OptNoneEXT);
+    !(node.is_root || node.is_recursive || m[func].blocks.is_empty() || is_pinned)
 }
 
 /// Whether a value of this type may be undefined, a member of a struct, and copied at will.

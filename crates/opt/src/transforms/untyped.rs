@@ -76,6 +76,10 @@ fn needs_types(m: &Module, id: Id, has_row_major: bool) -> bool {
     if m.op(id) == Op::RawAccessChainNV || m.op(id).name().starts_with("OpCooperative") {
         return true;
     }
+    // A rounding mode is only for a value that is stored through a pointer to 16-bit floats.
+    if m.op(id) == Op::Store && m.has_decoration(m.arg(id, 1), Decoration::FPRoundingMode) {
+        return true;
+    }
     // The layout of a matrix is on the member that holds it, which an untyped pointer no longer names.
     let is_matrix = |ty: Id| m.op(innermost(m, ty)) == Op::TypeMatrix;
     let (true, [base, indices @ .., _]) = (is_chain(m, id), m.args(id)) else { return false };

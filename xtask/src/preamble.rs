@@ -28,7 +28,7 @@ pub struct Args {
     hoist_position: bool,
     #[arg(long, value_name = "BYTES", default_value_t = Request::DEFAULT_BUDGET)]
     budget: u32,
-    /// Also compare both ways of filling with the original in the interpreter, bit for bit.
+    /// Also run spirv-val, and compare both ways of filling with the original in the interpreter, bit for bit.
     #[arg(long)]
     verify: bool,
     /// Compare both ways of filling with the original on lavapipe, in place of measuring.
@@ -75,7 +75,11 @@ fn measure(
                 split => split?,
             };
             let Some(block) = &split.block else { return Ok(Some(split)) };
-            if let Ok(rules) = reference.rules_that_accept(&words, module.env) {
+            let (before, after) = (split.before.operations, split.after.operations);
+            if after > before {
+                println!("  more operations, {before} to {after}: {}", module.path.display());
+            }
+            if let Some(Ok(rules)) = verifies.then(|| reference.rules_that_accept(&words, module.env)) {
                 reference
                     .validate(&split.shader, rules)
                     .map_err(|cause| anyhow!("invalid shader: {cause}"))?;

@@ -2,11 +2,11 @@
 //! with the preamble's compute shader.
 //!
 //! ```sh
-//! cargo run -p spirhone-driver --example preamble -- target/reference-tools
+//! cargo run -p spirhone-driver --example preamble -- "$(cargo xtask tools)"
 //! ```
 //!
-//! The argument is a conda environment with lavapipe and the Vulkan loader, as `cargo xtask conformance`
-//! installs it. A [`Job`] stands for the Vulkan set-up that an application has already.
+//! The argument is a conda environment with lavapipe, the Vulkan loader and the validation layers.
+//! A [`Job`] stands for the Vulkan set-up that an application has already.
 
 use anyhow::{Context, Result, ensure};
 use spirhone::Options;

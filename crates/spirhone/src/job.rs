@@ -40,7 +40,22 @@ impl Job {
 
     /// Runs the steps up to the first optimization, and the part of that which is `allowed`.
     pub fn prepare(&self, m: &mut Module, pipeline: &mut Pipeline, allowed: Work) -> Result<(), Error> {
-        let mut steps = self.options.steps[..=self.split].to_vec();
+        self.run_up_to_split(m, pipeline, 0, allowed)
+    }
+
+    /// Runs the part of the first optimization that is `allowed`, once more.
+    pub fn repeat(&self, m: &mut Module, pipeline: &mut Pipeline, allowed: Work) -> Result<(), Error> {
+        self.run_up_to_split(m, pipeline, self.split, allowed)
+    }
+
+    fn run_up_to_split(
+        &self,
+        m: &mut Module,
+        pipeline: &mut Pipeline,
+        from: usize,
+        allowed: Work,
+    ) -> Result<(), Error> {
+        let mut steps = self.options.steps[from..=self.split].to_vec();
         if let Some(Step::Optimize(work, _)) = steps.last_mut() {
             *work &= allowed;
         }

@@ -72,9 +72,10 @@ pub struct Block {
     pub compute: Vec<u32>,
 }
 
-/// Splits a module in either byte order. If `options` have no optimization, they get `-O`.
+/// Splits a module in either byte order. `-O` is implied, unless `options` have `-Os`.
 pub fn hoist(words: &[u32], request: &Request, options: &Options) -> Result<Split, Error> {
-    let job = Job::new(options, "a preamble")?;
+    let mut job = Job::new(options, "a preamble")?;
+    job.optimize_fully();
     let measure = |m: &Module| {
         let (instructions, operations) = preamble::arithmetic(m);
         Arithmetic { instructions, operations }
@@ -86,7 +87,11 @@ pub fn hoist(words: &[u32], request: &Request, options: &Options) -> Result<Spli
         let before = measure(&m);
         let block =
             preamble::hoist(&mut m, request)?.map(|hoisted| describe(hoisted, request)).transpose()?;
-        job.finish(&mut m, &mut pipeline)?;
+        if block.is_some() {
+            // The growth budget has been spent once.
+            job.repeat(&mut m, &mut pipeline, Work::all() - Work::INLINE - Work::UNROLL - Work::UNSWITCH)?;
+        }
+        job.conclude(&mut m, &mut pipeline)?;
         Ok(Split { shader: m.write()?, block, before, after: measure(&m) })
     })
 }

@@ -98,6 +98,21 @@ impl Pipeline {
         self.tidy_module(m, work, goal);
     }
 
+    /// [`Self::optimize`] for a module that had it before, and has had a few edits since. It saves the
+    /// first walk, which only prepares the last.
+    pub fn retouch(&mut self, m: &mut Module, work: Work, goal: Goal) {
+        let only = m.functions().next().filter(|_| m.functions().count() == 1);
+        let Some(func) = only else { return self.optimize(m, work, goal) };
+        self.cx.begin(m, work, goal);
+        self.dead_code.begin_module();
+        self.remove_dead_code(m, func);
+        if self.cx.does(Work::SIMPLIFY) {
+            self.handles.begin_module(m);
+            self.find_calls(m);
+            self.polish(m, func, true);
+        }
+    }
+
     /// The end of [`Self::optimize`], which changes no function.
     pub fn tidy_module(&mut self, m: &mut Module, work: Work, goal: Goal) {
         if work.contains(Work::DEAD_GLOBALS) {

@@ -227,7 +227,8 @@ impl Linker {
         shop.pipeline.trace.pass("link", m, |_| ());
         match change {
             Change::None | Change::Declarations => {}
-            Change::Wiring => shop.pipeline.optimize(m, REWIRING, shop.goal),
+            Change::Stores => shop.pipeline.retouch(m, Work::DEAD_CODE | Work::MERGE_BLOCKS, shop.goal),
+            Change::Wiring => shop.pipeline.retouch(m, REWIRING, shop.goal),
             Change::Values => shop.pipeline.optimize(m, WORK_BEFORE, shop.goal),
         }
         (0..self.stages.len())
@@ -292,6 +293,7 @@ impl Linker {
                         |stage: &Stage| changes.binary_search_by(|it| stage.module.cmp(&it.0)).is_ok();
                     *is_due |= junction.sides(&self.stages).any(|(stage, _)| has_changed(stage));
                 }
+                is_due[index] &= !self.round.is_last;
             }
         }
         Ok(histories)

@@ -19,6 +19,8 @@ pub enum Change {
     #[default]
     None,
     Declarations,
+    /// Stores went, and so their operands may be dead.
+    Stores,
     /// Lanes take other ways, and some may be dead.
     Wiring,
     /// Values became known, which may decide branches and loops.
@@ -225,6 +227,7 @@ impl<'a> Rewriter<'a> {
                 let lanes: SmallVec<[Option<Lane>; 4]> = part.iter().map(|it| resolved(it.1.lane)).collect();
                 let value = gather(self.m, anchor, ty, &lanes);
                 self.m.emit_before(anchor, Op::Store, Id::NONE, &[pointer, value], &[]);
+                self.note(Change::Wiring);
             }
         }
     }
@@ -238,7 +241,7 @@ impl<'a> Rewriter<'a> {
                 continue;
             }
             self.m.remove(user);
-            self.change = self.change.max(Change::Wiring);
+            self.change = self.change.max(Change::Stores);
         }
         for (varying, _) in self.side.interface.varyings.iter().zip(&self.remains).filter(|it| !it.1) {
             self.m.discard(varying.id);

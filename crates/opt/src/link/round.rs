@@ -5,7 +5,7 @@ use spirhone_ir::Module;
 use super::motion::backward::Backward;
 use super::motion::{Pair, forward};
 use super::pack::{Layout, Rules};
-use super::plan::{Fate, Junction, Plan};
+use super::plan::{Fate, Junction, Plan, Slot, is_interpolated};
 use super::prepare::{make_private, may_be_private};
 use super::recipe::Action;
 use super::report::MovedInstruction;
@@ -40,6 +40,8 @@ pub struct Round {
     backward: Backward,
     /// The stages that the last run changed.
     pub changes: Vec<(usize, Change)>,
+    /// Those changes cannot give the junction's next round anything to do.
+    pub is_last: bool,
 }
 
 impl Round {
@@ -52,6 +54,7 @@ impl Round {
         history: &mut History,
     ) {
         self.changes.clear();
+        self.is_last = false;
         self.plan.begin(modules, stages, junction);
         if self.privatize(modules, stages, junction) {
             return;
@@ -66,6 +69,15 @@ impl Round {
             history.is_packed = true;
             self.count(history);
             self.rewrite(modules, stages, junction, &layout);
+            // No value became known, and nothing moves across interpolation without fast math.
+            let is_plain = |slot: &Slot| match slot.fate {
+                Fate::Dead => true,
+                Fate::Sent => {
+                    is_interpolated(slot, rules.interpolates) && !slot.is_convergent && !slot.is_read_back
+                }
+                _ => false,
+            };
+            self.is_last = !rules.fast_math && self.plan.slots.iter().all(is_plain);
         }
         if let (&[producer], &[consumer]) = (&junction.producers[..], &junction.consumers[..])
             && self.changes.is_empty()
@@ -167,7 +179,7 @@ impl Round {
 
     /// Whether a packed junction would get smaller, so that rewriting it again makes progress.
     fn gains(&self, stages: &[Stage], junction: &Junction, layout: &Layout) -> bool {
-        let goes = |slot: &super::plan::Slot| match slot.fate {
+        let goes = |slot: &Slot| match slot.fate {
             Fate::Dead => slot.ty.is_some() && !slot.stays,
             fate => fate != Fate::Sent,
         };

@@ -77,6 +77,6 @@ pub fn make_private(m: &mut Module, entry: Id, side: &Side, index: usize) {
     m.retain_notes(variable, |m, note| m.note_decoration(note).is_none());
     if m.version < Version::new(1, 4) {
         let args: Vec<Id> = m.args(entry).iter().copied().filter(|&arg| arg != variable).collect();
-        m.rewrite(entry, Op::EntryPoint, &args, &m.lits(entry).to_owned());
+        m.rewrite(entry, Op::EntryPoint, &args, &SmallVec::<[u32; 8]>::from_slice(m.lits(entry)));
     }
 }

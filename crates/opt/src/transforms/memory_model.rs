@@ -234,6 +234,11 @@ fn upgrade_semantics(m: &mut Module, id: Id, position: usize, extra: MemorySeman
         };
         bits = bits & !S::SequentiallyConsistent.0 | order.0;
     }
+    // Vulkan orders nothing without a class of memory, and has none for a subgroup.
+    let classes = S::UniformMemory | S::WorkgroupMemory | S::ImageMemory;
+    if S(bits).intersects(S::Acquire | S::Release | S::AcquireRelease) && !S(bits).intersects(classes) {
+        bits |= classes.0;
+    }
     set_constant(m, id, position, bits | extra.0);
 }
 

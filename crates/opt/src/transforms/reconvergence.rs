@@ -1,16 +1,18 @@
 //! Adds or removes the promise of maximal reconvergence.
 
 use rustc_hash::FxHashSet;
-use spirhone_ir::{Block, Id, Module};
-use spirhone_spirv::{Capability, ExecutionMode, Op};
+use spirhone_ir::{Id, Module};
+use spirhone_spirv::{ExecutionMode, Op};
 
-use super::edit::{add_capability, bodies, code, set_extension};
+use super::edit::{bodies, code, set_extension};
 use super::{Refusal, refuse};
 
 pub fn run(m: &mut Module, is_maximal: bool) -> Result<(), Refusal> {
     let old: FxHashSet<Id> = m.modes(ExecutionMode::MaximallyReconvergesKHR).collect();
     m.execution_modes.retain(|mode| !old.contains(mode));
-    set_extension(m, "SPV_KHR_maximal_reconvergence", is_maximal && !m.entry_points.is_empty());
+    // Only the entry points of shaders can have the mode.
+    let is_maximal = is_maximal && m.is_structured() && !m.entry_points.is_empty();
+    set_extension(m, "SPV_KHR_maximal_reconvergence", is_maximal);
     if !is_maximal {
         return Ok(());
     }
@@ -32,14 +34,6 @@ pub fn run(m: &mut Module, is_maximal: bool) -> Result<(), Refusal> {
             "maximal reconvergence forbids {}, which regroups invocations",
             m.op(id).name()
         ));
-    }
-    if !m.is_structured() {
-        let lacks_merge =
-            |&block: &Block| !m[block].is_header() && (m[block].succs().len() > 1 || m.starts_cycle(block));
-        if m.functions().flat_map(|func| &m[func].blocks).any(lacks_merge) {
-            return refuse("maximal reconvergence needs structured control flow");
-        }
-        add_capability(m, Capability::Shader);
     }
     let mut seen = FxHashSet::default();
     for entry in m.entry_points.clone() {

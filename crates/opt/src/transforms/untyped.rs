@@ -21,6 +21,11 @@ pub fn run(m: &mut Module) -> Result<(), Refusal> {
     typed.extend(
         variables(m).iter().filter(|it| m.traits(it.2).contains(Traits::BUFFER_BLOCK)).map(|it| it.1),
     );
+    // No variable may hold an untyped logical pointer that has a stride.
+    let holders = m.globals.iter().filter(|&&ty| m.is_type(ty) && m.op(ty) != Op::TypeFunction);
+    let strided =
+        holders.flat_map(|&ty| m.args(ty)).filter(|&&ty| m.has_decoration(ty, Decoration::ArrayStride));
+    typed.extend(strided.filter_map(|&ty| m.storage_class(ty)).filter(|&class| !m.is_physical(class)));
     let converts = |m: &Module, ty: Id| match m
         .storage_class(ty)
         .filter(|class| m.op(ty) == Op::TypePointer && !typed.contains(class))
@@ -73,7 +78,8 @@ pub fn run(m: &mut Module) -> Result<(), Refusal> {
 
 /// Whether `id` takes a part of its meaning from a pointer's type, so that its storage class must stay typed.
 fn needs_types(m: &Module, id: Id, has_row_major: bool) -> bool {
-    if m.op(id) == Op::RawAccessChainNV || m.op(id).name().starts_with("OpCooperative") {
+    if matches!(m.op(id), Op::RawAccessChainNV | Op::PtrDiff) || m.op(id).name().starts_with("OpCooperative")
+    {
         return true;
     }
     // A rounding mode is only for a value that is stored through a pointer to 16-bit floats.

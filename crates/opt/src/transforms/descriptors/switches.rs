@@ -97,7 +97,9 @@ pub fn expand(m: &mut Module, func: Func, choices: &impl Choices) -> Result<(), 
     if m.id_bound() > start {
         m.commit(func);
         remove_unused(m, func);
-        Handles::default().run(m, func);
+        let mut handles = Handles::default();
+        handles.begin_module(m);
+        handles.run(m, func);
     }
     Ok(())
 }

@@ -276,8 +276,10 @@ fn completions_know_the_commands_and_the_flags() {
         for word in ["explain", "strip-debug", "out-dir", "forward-motion"] {
             assert!(script.contains(word), "{shell} lacks {word}");
         }
-        assert!(!script.contains("loop-fission"));
     }
+    let fish = Folder::new().prints("completions fish");
+    let is_offered = |flag: &str| fish.contains(&format!("needs_command\" -l {flag}"));
+    assert!(is_offered("strip-debug") && !is_offered("loop-fission"));
 }
 
 const BLUR: &str = include_str!("../../../examples/blur.frag.spvasm");

@@ -1,0 +1,149 @@
+//! The order of the passes over one function.
+
+use spirhone_ir::{Func, Module};
+
+use super::{MAX_ROUNDS, Pipeline};
+use crate::passes::loops::unswitch;
+use crate::passes::selects;
+use crate::passes::simplify::{self, Phase};
+use crate::{Goal, Work};
+
+impl Pipeline {
+    /// The steps that expose work for each other. Leaves no dead code. Returns whether the last walk
+    /// cut edges, which it left for the late one to use.
+    pub(super) fn simplify_fully(&mut self, m: &mut Module, func: Func) -> bool {
+        self.promote(m, func);
+        let mut outcome = self.simplify(m, func, Phase::Early);
+        self.remove_dead_code(m, func);
+        let (mut exposes_locals, mut walks) = (false, 1);
+        while walks < MAX_ROUNDS {
+            exposes_locals |= outcome.freed_locals || outcome.cut_edges;
+            // Promotion waits until the walk has seen the indices that unrolling made constant.
+            let changed =
+                self.unroll(m, func, false) || (std::mem::take(&mut exposes_locals) && self.promote(m, func));
+            let has_late_walk = self.cx.does(Work::DEAD_CODE) && self.cx.goal != Goal::Legality;
+            if !changed && (has_late_walk || !outcome.cut_edges) {
+                break;
+            }
+            outcome = self.simplify(m, func, Phase::Early);
+            walks += 1;
+        }
+        // Between walks there is too little dead code to be worth a pass.
+        if walks > 1 {
+            self.remove_dead_code(m, func);
+        }
+        outcome.cut_edges
+    }
+
+    fn promote(&mut self, m: &mut Module, func: Func) -> bool {
+        !m[func].locals.is_empty()
+            && self.cx.does(Work::PROMOTE_LOCALS | Work::SPLIT_AGGREGATES)
+            && self
+                .pass_before_walk("promote locals", m, func, |this, m| this.promoter.run(m, &this.cx, func))
+    }
+
+    /// Runs a pass that leaves operands unresolved, which the forward walk does not mind.
+    fn pass_before_walk(
+        &mut self,
+        name: &'static str,
+        m: &mut Module,
+        func: Func,
+        pass: impl FnOnce(&mut Self, &mut Module) -> bool,
+    ) -> bool {
+        let resolves = !self.cx.does(Work::SIMPLIFY);
+        let mut trace = std::mem::take(&mut self.trace);
+        trace.expects_aliases = true;
+        let changed = trace.pass(name, m, |m| {
+            let changed = pass(self, m);
+            if changed && resolves {
+                m.resolve_body(func);
+            }
+            changed
+        });
+        trace.expects_aliases = false;
+        self.trace = trace;
+        changed
+    }
+
+    /// The steps that finish a function that stays.
+    pub(super) fn polish(&mut self, m: &mut Module, func: Func, mut cut_edges: bool) {
+        let has_branches = m[func].blocks.len() > 1;
+        if has_branches && self.cx.does(Work::HOIST_INVARIANTS) {
+            self.trace.pass("hoist invariants", m, |m| {
+                self.hoister.run(m, &mut self.cx, &mut self.speculation, func)
+            });
+        }
+        let unswitched = has_branches
+            && self.cx.does(Work::UNSWITCH)
+            && self.trace.pass("unswitch", m, |m| unswitch::run(m, &mut self.cx, func));
+        if self.unroll(m, func, true) || unswitched {
+            m.resolve_body(func);
+            cut_edges = self.simplify_fully(m, func);
+        }
+        let ends_invocation = self.calls[func].is_entry_only && self.calls[func].calls == 0;
+        if self.cx.does(Work::DEAD_WRITES)
+            && self
+                .trace
+                .pass("dead writes", m, |m| self.dead_writes.run(m, &mut self.cx, func, ends_invocation))
+        {
+            self.remove_dead_code(m, func);
+        }
+        let converts = has_branches && self.cx.does(Work::CONVERT_IFS);
+        let converted = converts
+            && self
+                .trace
+                .pass("convert ifs", m, |m| selects::run(m, &mut self.cx, &mut self.speculation, func));
+        if converted || !self.cx.does(Work::DEAD_CODE) {
+            self.tidy(m, func);
+        }
+        for _ in 0..if self.cx.does(Work::DEAD_CODE) { MAX_ROUNDS } else { 0 } {
+            // Memory has nothing new to tell unless the graph changed.
+            let work = self.cx.work;
+            self.cx.work.set(Work::FORWARD_MEMORY, cut_edges && work.contains(Work::FORWARD_MEMORY));
+            let outcome = self.simplify(m, func, Phase::Late);
+            (self.cx.work, cut_edges) = (work, outcome.cut_edges);
+            if outcome.changed || converted {
+                self.remove_dead_code(m, func);
+            }
+            if !cut_edges {
+                break;
+            }
+        }
+        self.trace.pass("localize handles", m, |m| self.handles.run(m, func));
+    }
+
+    fn simplify(&mut self, m: &mut Module, func: Func, phase: Phase) -> simplify::Outcome {
+        if !self.cx.does(Work::SIMPLIFY) {
+            return simplify::Outcome::default();
+        }
+        self.trace.pass("simplify", m, |m| {
+            let outcome = self.simplifier.run(m, &mut self.cx, func, phase);
+            // A selection whose branch is resolved is no longer valid as it stands.
+            if outcome.cut_edges {
+                m.tidy(func);
+            }
+            outcome
+        })
+    }
+
+    fn tidy(&mut self, m: &mut Module, func: Func) {
+        if m[func].blocks.len() > 1 && self.cx.does(Work::MERGE_BLOCKS) {
+            self.trace.pass("merge blocks", m, |m| m.tidy(func));
+        }
+    }
+
+    pub(super) fn remove_dead_code(&mut self, m: &mut Module, func: Func) {
+        if self.cx.does(Work::DEAD_CODE | Work::DEAD_COMPONENTS) {
+            self.trace.pass("dead code", m, |m| self.dead_code.run(m, &mut self.cx, func));
+        }
+        self.tidy(m, func);
+    }
+
+    fn unroll(&mut self, m: &mut Module, func: Func, partial: bool) -> bool {
+        let is_wanted = m[func].blocks.len() > 1 && self.cx.does(Work::UNROLL);
+        is_wanted
+            && self.pass_before_walk("unroll", m, func, |this, m| {
+                this.unroller.run(m, &mut this.cx, func, partial)
+            })
+    }
+}

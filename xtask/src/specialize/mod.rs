@@ -130,7 +130,10 @@ fn measure(
             let (peer_instructions, peer) = match peer {
                 Some(Ok(outcome)) => outcome,
                 None if !has_peer => (instructions, Duration::ZERO),
-                _ => return Ok(println!("  left out, since spirv-opt fails: {}", module.path.display())),
+                _ => {
+                    println!("  left out, since spirv-opt fails: {}", module.path.display());
+                    return Ok(());
+                }
             };
             totals.modules += 1;
             totals.preparing += preparing;

@@ -52,7 +52,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 fn compare(args: Args) -> Result<u8> {
     let Args { fast_math, seed, effort, .. } = args;
-    ensure!(args.modules.len() % 2 == 0, "give as many modules for pipeline B as for pipeline A");
+    ensure!(args.modules.len().is_multiple_of(2), "give as many modules for pipeline B as for pipeline A");
     let modules = args.modules.iter().map(|path| Input::read(path, None)).collect::<Result<Vec<_>>>()?;
     let words: Vec<&[u32]> = modules.iter().map(|module| &module.words[..]).collect();
     let (a, b) = words.split_at(words.len() / 2);

@@ -229,8 +229,10 @@ impl Module {
     }
 
     /// Every instruction in the blocks of `func`, in order.
+    #[inline]
     pub fn body(&self, func: Func) -> impl Iterator<Item = Id> + '_ {
-        self[func].blocks.iter().flat_map(|&block| self.insts(block))
+        let mut cursor = self.body_cursor(func);
+        std::iter::from_fn(move || cursor.next(self))
     }
 }
 

@@ -4,10 +4,10 @@ use smallvec::SmallVec;
 use spirhone_spirv::debug_info::DEBUG_FUNCTION_DEFINITION;
 use spirhone_spirv::{Class, Op};
 
-use super::Reading;
+use super::{Failure, Reading};
 use crate::cfg::Blocks;
 use crate::verify::Fault;
-use crate::{Block, Error, Func, Id, Location, Props, Table, effects};
+use crate::{Block, Func, Id, Location, Props, Table, effects};
 
 #[derive(Default)]
 pub(super) struct State {
@@ -33,7 +33,7 @@ impl State {
 }
 
 impl Reading<'_> {
-    pub(super) fn begin_function(&mut self, id: Id) -> Result<(), Error> {
+    pub(super) fn begin_function(&mut self, id: Id) -> Result<(), Failure> {
         self.stamp_location(id);
         let state = &mut self.buffers.body;
         state.func = Some(self.m.register_function(id));
@@ -43,7 +43,7 @@ impl Reading<'_> {
     }
 
     /// The block of a label, which may not have been defined yet.
-    fn block_of(&mut self, label: Id) -> Result<Block, Error> {
+    fn block_of(&mut self, label: Id) -> Result<Block, Failure> {
         let inst = self.m[label];
         match inst.block.get() {
             Some(block) if self.m[block].label == label && block.0 >= self.buffers.body.first_block => {
@@ -57,7 +57,7 @@ impl Reading<'_> {
     }
 
     #[inline]
-    pub(super) fn in_function(&mut self, id: Id) -> Result<(), Error> {
+    pub(super) fn in_function(&mut self, id: Id) -> Result<(), Failure> {
         let (op, block) = (self.m.op(id), self.buffers.body.block);
         let ordinary = effects(op).has(Props::PURE) || matches!(op, Op::Load | Op::Store);
         if ordinary && block.is_some() && !self.m[block].is_header() {
@@ -68,7 +68,7 @@ impl Reading<'_> {
         self.structural(id)
     }
 
-    fn structural(&mut self, id: Id) -> Result<(), Error> {
+    fn structural(&mut self, id: Id) -> Result<(), Failure> {
         let (op, block) = (self.m.op(id), self.buffers.body.block);
         let func = self.buffers.body.func.expect("inside a function");
         if op == Op::Nop || self.track_location(id) {
@@ -138,7 +138,7 @@ impl Reading<'_> {
         self.m[id].arg_count = keep as u16;
     }
 
-    fn phi(&mut self, block: Block, id: Id) -> Result<(), Error> {
+    fn phi(&mut self, block: Block, id: Id) -> Result<(), Failure> {
         let previous = self.buffers.body.phis.last().copied().filter(|&phi| self.m[phi].block == block);
         self.buffers.body.phis.push(id);
         let last = self.m[block].last;
@@ -154,7 +154,7 @@ impl Reading<'_> {
         Ok(())
     }
 
-    fn terminator(&mut self, block: Block, id: Id) -> Result<(), Error> {
+    fn terminator(&mut self, block: Block, id: Id) -> Result<(), Failure> {
         let values = match self.m.op(id) {
             Op::Branch => 0,
             Op::BranchConditional | Op::Switch => 1,
@@ -176,7 +176,7 @@ impl Reading<'_> {
         Ok(())
     }
 
-    fn end_function(&mut self, func: Func) -> Result<(), Error> {
+    fn end_function(&mut self, func: Func) -> Result<(), Failure> {
         self.buffers.body.func = None;
         self.location = Location::default();
         if self.m.blocks.len() - self.buffers.body.first_block as usize != self.m[func].blocks.len() {

@@ -14,6 +14,9 @@ use spirhone_spirv::{Capability, HEADER_WORDS, MAGIC, Op, Version};
 use crate::verify::{Fault, Verifier};
 use crate::{Error, Flags, Id, Inst, Location, Module, limits};
 
+/// Boxed, so that the result of each step fits in registers.
+type Failure = Box<Error>;
+
 /// Reads modules, and keeps its buffers between them.
 #[derive(Default)]
 pub struct Reader {
@@ -100,11 +103,12 @@ impl Reader {
             grouped: Vec::new(),
         }
         .module()
+        .map_err(|failure| *failure)
     }
 }
 
 impl Reading<'_> {
-    fn module(&mut self) -> Result<(), Error> {
+    fn module(&mut self) -> Result<(), Failure> {
         while let Some(&first) = self.words.get(self.offset) {
             let count = (first >> 16) as usize;
             if count == 0 {
@@ -142,18 +146,18 @@ impl Reading<'_> {
     }
 
     #[cold]
-    fn invalid(&self, cause: impl Into<String>) -> Error {
-        Error::Invalid { offset: self.offset, cause: cause.into() }
+    fn invalid(&self, cause: impl Into<String>) -> Failure {
+        Box::new(Error::Invalid { offset: self.offset, cause: cause.into() })
     }
 
     #[cold]
-    fn unsupported(&self, what: String) -> Error {
-        Error::Unsupported { offset: self.offset, what }
+    fn unsupported(&self, what: String) -> Failure {
+        Box::new(Error::Unsupported { offset: self.offset, what })
     }
 
     /// An instruction's operands start within it or right after it, which gives its offset.
     #[cold]
-    fn locate(&self, fault: Fault) -> Error {
+    fn locate(&self, fault: Fault) -> Failure {
         let start = (self.m[fault.inst].start as usize).min(self.words.len());
         let next =
             |&offset: &usize| self.words.get(offset).map(|&word| offset + (word >> 16).max(1) as usize);
@@ -161,14 +165,14 @@ impl Reading<'_> {
         let number = |id: Id| {
             self.sparse.iter().flatten().find(|entry| *entry.1 == id.0).map_or(id.0, |entry| *entry.0)
         };
-        Error::Invalid {
+        Box::new(Error::Invalid {
             offset: before.last().unwrap_or(HEADER_WORDS),
             cause: fault.describe(self.m, number),
-        }
+        })
     }
 
     #[inline]
-    fn id(&mut self, word: u32) -> Result<Id, Error> {
+    fn id(&mut self, word: u32) -> Result<Id, Failure> {
         if word.wrapping_sub(1) < self.bound - 1 && self.sparse.is_none() {
             Ok(Id(word))
         } else {
@@ -177,7 +181,7 @@ impl Reading<'_> {
     }
 
     #[cold]
-    fn sparse_id(&mut self, word: u32) -> Result<Id, Error> {
+    fn sparse_id(&mut self, word: u32) -> Result<Id, Failure> {
         let Some(sparse) = self.sparse.as_mut().filter(|_| word != 0 && word < self.bound) else {
             return Err(self.invalid(format!("id {word} is outside the module's bound of {}", self.bound)));
         };
@@ -193,7 +197,7 @@ impl Reading<'_> {
 
     /// Decodes the instruction at the offset into the arena.
     #[inline]
-    fn instruction(&mut self, op: Op, count: usize) -> Result<Id, Error> {
+    fn instruction(&mut self, op: Op, count: usize) -> Result<Id, Failure> {
         let info = op.info();
         let start = self.offset + 1 + usize::from(info.has_type) + usize::from(info.has_result);
         let end = self.offset + count;

@@ -2,8 +2,8 @@
 
 use spirhone_spirv::{Cursor, Decoration, ExtSet, Op, Operand, OperandError, StorageClass, Tail, walk};
 
-use super::Reading;
-use crate::{Error, Flags, Id, Inst, Module};
+use super::{Failure, Reading};
+use crate::{Flags, Id, Inst, Module};
 
 struct Split<'a> {
     words: &'a [u32],
@@ -44,7 +44,7 @@ impl Cursor for Split<'_> {
 impl Reading<'_> {
     /// Fills in the operand counts of `inst`, whose operands run from its start to `end`.
     #[inline]
-    pub(super) fn operands(&mut self, inst: &mut Inst, end: usize) -> Result<(), Error> {
+    pub(super) fn operands(&mut self, inst: &mut Inst, end: usize) -> Result<(), Failure> {
         let is_extended = matches!(inst.op, Op::ExtInst | Op::ExtInstWithForwardRefsKHR);
         let extended = if is_extended { self.extended(inst, end)? } else { None };
         let info = inst.op.info();
@@ -113,7 +113,7 @@ impl Reading<'_> {
 
     /// Turns a GLSL.std.450 instruction into its own opcode. For another set, returns the operands
     /// that follow the set and the number.
-    fn extended(&mut self, inst: &mut Inst, end: usize) -> Result<Option<&'static [Operand]>, Error> {
+    fn extended(&mut self, inst: &mut Inst, end: usize) -> Result<Option<&'static [Operand]>, Failure> {
         let &[import, number, ..] = &self.words[inst.start as usize..end] else {
             return Err(self.invalid("OpExtInst is too short"));
         };
@@ -141,7 +141,7 @@ impl Reading<'_> {
         inst: &Inst,
         extended: Option<&[Operand]>,
         end: usize,
-    ) -> Result<usize, Error> {
+    ) -> Result<usize, Failure> {
         let start = inst.start as usize;
         let number_type = match (inst.op, self.words[start..end].first()) {
             (Op::Switch, Some(&selector)) => self.id(selector).map(|selector| self.m.ty(selector))?,
@@ -175,7 +175,7 @@ impl Reading<'_> {
     }
 
     #[cold]
-    fn operand_error(&self, op: Op, error: OperandError) -> Error {
+    fn operand_error(&self, op: Op, error: OperandError) -> Failure {
         match error {
             OperandError::UnknownEnumerant(kind, value) => {
                 self.unsupported(format!("{} {value} in {}", kind.name(), op.name()))

@@ -3,14 +3,14 @@
 use rustc_hash::FxHashSet;
 use spirhone_spirv::{Capability, Class, Decoration, ExtSet, Op};
 
-use super::Reading;
+use super::{Failure, Reading};
 use crate::notes::FLAG_DECORATIONS;
 use crate::types::declares_type;
 use crate::verify::check_global;
 use crate::{Access, Error, Flags, Id, effects, limits};
 
 impl Reading<'_> {
-    pub(super) fn outside_functions(&mut self, id: Id) -> Result<(), Error> {
+    pub(super) fn outside_functions(&mut self, id: Id) -> Result<(), Failure> {
         let op = self.m.op(id);
         let m = &mut *self.m;
         let section = match op {
@@ -65,7 +65,7 @@ impl Reading<'_> {
     }
 
     /// Types and constants are interned as they are read, by then with all their decorations.
-    fn check_undefined(&self, target: Id) -> Result<(), Error> {
+    fn check_undefined(&self, target: Id) -> Result<(), Failure> {
         match self.m.op(self.m.resolve(target)) {
             Op::Nop | Op::DecorationGroup | Op::String | Op::ExtInstImport => Ok(()),
             _ => Err(self.invalid("a decoration comes after the definition of its target")),
@@ -73,7 +73,7 @@ impl Reading<'_> {
     }
 
     #[inline]
-    fn note(&mut self, note: Id) -> Result<(), Error> {
+    fn note(&mut self, note: Id) -> Result<(), Failure> {
         let target = self.m.arg(note, 0);
         if !matches!(self.m.op(note), Op::Name | Op::MemberName) {
             self.check_undefined(target)?;
@@ -87,15 +87,15 @@ impl Reading<'_> {
         Ok(())
     }
 
-    fn expand_group(&mut self, id: Id) -> Result<(), Error> {
+    fn expand_group(&mut self, id: Id) -> Result<(), Failure> {
         let group = self.m.arg(id, 0);
         let mut notes: Vec<Id> = self.m.notes(group).collect();
         self.group_decorations += (notes.len() + 1) * self.m[id].arg_count();
         if self.group_decorations > limits::GROUP_DECORATIONS {
-            return Err(Error::Limit(format!(
+            return Err(Box::new(Error::Limit(format!(
                 "decoration groups expand past the limit of {} decorations",
                 limits::GROUP_DECORATIONS
-            )));
+            ))));
         }
         notes.retain(|&note| self.m.note_decoration(note).is_some());
         notes.reverse();
@@ -139,7 +139,7 @@ impl Reading<'_> {
         self.buffers.loose.extend(notes.filter(|&note| self.m[note].arg_count > 0));
     }
 
-    fn global(&mut self, id: Id) -> Result<(), Error> {
+    fn global(&mut self, id: Id) -> Result<(), Failure> {
         if self.track_location(id) {
             return Ok(());
         }

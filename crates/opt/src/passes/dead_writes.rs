@@ -135,16 +135,23 @@ impl DeadWrites {
             self.take_unread_workgroup_stores(&mut dead_stores);
         }
         let has_loops = m[func].blocks.iter().any(|&block| m.starts_cycle(block));
-        let settled = !has_loops
-            || (m.is_structured() && (0..MAX_ROUNDS).any(|_| self.flow(m, cx, func, true, &mut |_, _| {})));
-        let (mut kept, explains) = (Vec::new(), cx.remarks.is_some());
-        let mut judge = |store, is_dead| {
-            if is_dead { dead_stores.push(store) } else { kept.extend(explains.then_some(store)) }
+        let mut verdicts = Vec::new();
+        let mut round = |crosses_loops: bool| {
+            verdicts.clear();
+            self.flow(m, cx, func, crosses_loops, &mut |store, is_dead| verdicts.push((store, is_dead)))
         };
-        self.flow(m, cx, func, settled, &mut judge);
-        kept.into_iter().for_each(|store| {
-            cx.remark(store, "on some path it may be read, or outlive the shader, before it is overwritten")
-        });
+        if !(has_loops && m.is_structured() && (0..MAX_ROUNDS).any(|_| round(true))) {
+            round(false);
+        }
+        for (store, is_dead) in verdicts {
+            match is_dead {
+                true => dead_stores.push(store),
+                false => cx.remark(
+                    store,
+                    "on some path it may be read, or outlive the shader, before it is overwritten",
+                ),
+            }
+        }
         changed |= !dead_stores.is_empty();
         crate::debug::remove_stores(m, func, &dead_stores);
         changed

@@ -298,9 +298,9 @@ impl Builder<'_> {
 #[inline]
 fn hash_value(op: Op, ty: Id, operands: &[u32]) -> u32 {
     match *operands {
-        [a, b] if spirhone_ir::effects(op).has(Props::COMMUTATIVE) => {
-            hash_operation(op, ty, [a.min(b), a.max(b)])
-        }
+        [a] => hash_operation(op, ty, [a]),
+        [a, b] if !spirhone_ir::effects(op).has(Props::COMMUTATIVE) => hash_operation(op, ty, [a, b]),
+        [a, b] => hash_operation(op, ty, [a.min(b), a.max(b)]),
         _ => hash_operation(op, ty, operands.iter().copied()),
     }
 }

@@ -4,7 +4,7 @@
 //! sources afresh, if that takes no more instructions than go away.
 
 use smallvec::SmallVec;
-use spirhone_ir::{Flags, Id, Module, Traits};
+use spirhone_ir::{Flags, Id, Module, Props, Traits};
 use spirhone_spirv::Op;
 
 use super::{Builder, vectorize};
@@ -45,7 +45,9 @@ impl Freed {
     fn pass(&mut self, b: &Builder, id: Id) {
         if id != b.anchor && b.is_late() {
             self.blocked |= !b.has_one_use(id);
-            self.moves.extend((!self.blocked && !self.moves.contains(&id)).then_some(id));
+            if !self.blocked && !self.moves.contains(&id) {
+                self.moves.push(id);
+            }
         }
     }
 }
@@ -150,7 +152,9 @@ fn plan(b: &Builder, lanes: &[Lane], freed: &Freed) -> (Plan, usize) {
     let mut loose = 0;
     for lane in lanes.iter().filter(|lane| !lane.is_undefined()) {
         loose += usize::from(lane.vector.is_none() && !lane.is_constant(m));
-        sources.extend((!sources.contains(&lane.vector)).then_some(lane.vector));
+        if !sources.contains(&lane.vector) {
+            sources.push(lane.vector);
+        }
     }
     let strays = |base: Id| {
         lanes
@@ -192,6 +196,10 @@ pub fn cost(b: &Builder, lanes: &[Lane], freed: &Freed) -> usize {
 
 /// Makes the vector, or for one lane the scalar, of type `ty`.
 pub fn assemble(b: &mut Builder, ty: Id, lanes: &[Lane], freed: &Freed) -> Id {
+    carry_out(b, plan(b, lanes, freed).0, ty, lanes, freed)
+}
+
+fn carry_out(b: &mut Builder, plan: Plan, ty: Id, lanes: &[Lane], freed: &Freed) -> Id {
     let lane_type = b.m.lane_type(ty);
     let constant = |m: &mut Module, lanes: &[Lane]| {
         let filler = lanes.iter().find(|lane| lane.is_constant(m)).map(|lane| lane.scalar);
@@ -205,7 +213,7 @@ pub fn assemble(b: &mut Builder, ty: Id, lanes: &[Lane], freed: &Freed) -> Id {
         (None, Some(vector)) => b.make_final(Op::CompositeExtract, lane_type, &[vector], &[lane.index]),
         (None, None) => b.m.undef(lane_type),
     };
-    match plan(b, lanes, freed).0 {
+    match plan {
         Plan::Value(value) => value,
         Plan::Constant => constant(b.m, lanes),
         Plan::Extract => scalar(b, lanes[0]),
@@ -258,16 +266,35 @@ pub fn reassemble(b: &mut Builder, id: Id) -> Option<Id> {
     let ty = b.m.ty(id);
     let count =
         b.m.member_count(ty).filter(|&count| count <= 16 && !b.m.traits(ty).contains(Traits::OPAQUE))?;
-    let mut freed = Freed::default();
-    let lanes: LaneList = (0..count).map(|index| trace(b, id, index, &mut freed)).collect();
+    let is_move = |&arg: &Id| {
+        use Op::*;
+        b.m[arg].block.is_none()
+            || matches!(b.m.op(arg), CompositeExtract | CompositeInsert | CompositeConstruct | VectorShuffle)
+    };
+    // Most are a swizzle of a computed vector, or a construct of computed parts, and stay so.
+    let is_swizzle = || {
+        b.m.arg(id, 0) == b.m.arg(id, 1)
+            && b.m.ty(b.m.arg(id, 0)) != ty
+            && b.m.lits(id).iter().all(|&pick| pick < b.m.lane_count(b.m.ty(b.m.arg(id, 0))))
+    };
+    let may_merge = |&arg: &Id| b.has_one_use(arg) && b.m.effects(arg).has(Props::LANEWISE);
+    if !b.m.args(id).iter().any(|arg| is_move(arg) || may_merge(arg))
+        && (b.m.op(id) != Op::VectorShuffle || is_swizzle())
+    {
+        return None;
+    }
+    let (mut lanes, mut freed) = (LaneList::new(), Freed::default());
+    for index in 0..count {
+        lanes.push(trace(b, id, index, &mut freed));
+    }
     if lanes.iter().any(|lane| lane.vector == id) {
         return None;
     }
-    let direct = cost(b, &lanes, &freed);
+    let (plan, direct) = plan(b, &lanes, &freed);
     if b.is_late()
         && let Some(value) = vectorize::gather(b, ty, &lanes, direct.min(1 + freed.moves.len()))
     {
         return Some(value);
     }
-    (direct <= 1 || direct <= freed.moves.len()).then(|| assemble(b, ty, &lanes, &freed))
+    (direct <= 1 || direct <= freed.moves.len()).then(|| carry_out(b, plan, ty, &lanes, &freed))
 }

@@ -8,7 +8,6 @@ use anyhow::{Result, anyhow, ensure};
 use spirhone::Options;
 use spirhone::preamble::{Arithmetic, Block, Filler, Request, Source, Split, hoist};
 use spirhone_driver::{Inputs, Job, Verdict};
-use spirhone_filetest::jobs::{compare_split, fill_block};
 
 use crate::bench::timed;
 use crate::driver::{Lavapipe, plan, summarize};
@@ -87,8 +86,8 @@ fn measure(
                     .validate(&block.compute, rules)
                     .map_err(|cause| anyhow!("invalid compute shader: {cause}"))?;
             }
-            match verifies.then(|| compare_split(&words, &split)) {
-                Some(Err(error)) if !error.is::<spirhone_interp::Error>() => return Err(error),
+            match verifies.then(|| split.compare(&words, None)) {
+                Some(Err(error @ spirhone::Error::Different(_))) => return Err(error.into()),
                 Some(Ok(1..)) => compared += 1,
                 _ => {}
             }
@@ -175,8 +174,7 @@ fn on_driver(
             };
             if let Verdict::Different(difference) = &verdict {
                 // The interpreter rounds both sides alike, so it tells a miscompile from magnified rounding.
-                let opinion =
-                    compare_split(&words, &split).map(|count| format!("the same on {count} inputs"));
+                let opinion = split.compare(&words, None).map(|count| format!("the same on {count} inputs"));
                 println!(
                     "DIFFERENT {name}: {difference}\n  interpreter: {}",
                     opinion.unwrap_or_else(|error| error.to_string())
@@ -219,14 +217,16 @@ fn fill(job: &Job, round: usize, block: &Block) -> Result<Vec<u8>> {
             .get(&id)
             .map(|bytes| bytes.iter().rev().fold(0, |high, &byte| high << 8 | u64::from(byte)))
     };
-    fill_block(block, bits, |source| {
-        let object = match source {
-            Source::PushConstants => job.push_constants,
-            Source::UniformBuffer { set, binding, element } => {
-                let found = job.bindings.iter().find(|it| (it.set, it.binding) == (set, binding));
-                found.and_then(|it| it.elements.get(element as usize).copied())
-            }
-        };
-        Some(&job.objects[object?].contents[round].bytes)
-    })
+    block
+        .fill_once(bits, |source| {
+            let object = match source {
+                Source::PushConstants => job.push_constants,
+                Source::UniformBuffer { set, binding, element } => {
+                    let found = job.bindings.iter().find(|it| (it.set, it.binding) == (set, binding));
+                    found.and_then(|it| it.elements.get(element as usize).copied())
+                }
+            };
+            Some(&job.objects[object?].contents[round].bytes[..])
+        })
+        .map_err(Into::into)
 }

@@ -293,6 +293,7 @@ fn specializes_by_id_or_name() {
     );
     let by_name = folder.succeeds("specialize b.spvasm --set TAPS=3 VIGNETTE=false -o -");
     assert_eq!(by_name, folder.succeeds("specialize --set 1=0 --set 0=3 b.spvasm -O -o -"));
+    folder.run("specialize b.spvasm --set TAPS=3 --verify -o checked.spv", &[]).success().stderr("");
     folder.succeeds("specialize b.spvasm --set TAPS=3 --freeze-rest --strip-debug -o out.spv");
     let text = folder.prints("dis out.spv");
     assert_eq!(text.matches("OpImageSample").count(), 3);

@@ -1,7 +1,7 @@
 //! What specialization, linking and the preamble share: they do their work in the middle of the optimizer's steps.
 
-use spirhone_ir::Module;
-use spirhone_opt::{Goal, Order, Pipeline, Step, Work};
+use spirhone_ir::{Module, Reader};
+use spirhone_opt::{Goal, Order, Pipeline, Step, Transform, Work};
 
 use crate::optimizer::in_host_order;
 use crate::{Error, Options};
@@ -14,16 +14,19 @@ pub(crate) struct Job {
 
 impl Job {
     pub fn new(options: &Options, name: &str) -> Result<Self, Error> {
-        let reports = [
-            ("--verify", options.verify),
+        let foreign = [
+            ("--max-id-bound", options.max_id_bound.is_some()),
             ("--print-all", options.print_all),
             ("--time-report", options.time_report),
         ];
-        if let Some((flag, _)) = reports.into_iter().find(|report| report.1) {
+        if let Some((flag, _)) = foreign.into_iter().find(|flag| flag.1) {
             return Err(Error::Flag(format!("`{flag}` does not apply to {name}")));
         }
         let mut options = options.clone();
         let steps = &mut options.steps;
+        if options.allows_like_types {
+            steps.insert(0, Step::Transform(Transform::MatchTypes));
+        }
         let split = steps.iter().position(|step| matches!(step, Step::Optimize(..))).unwrap_or_else(|| {
             let prepares = |step: &&Step| matches!(step, Step::Transform(it) if it.order() != Order::Tidies);
             let split = steps.iter().take_while(prepares).count();
@@ -33,9 +36,19 @@ impl Job {
         Ok(Self { options, split })
     }
 
+    pub fn options(&self) -> &Options {
+        &self.options
+    }
+
     pub fn read(&self, words: &[u32]) -> Result<Module, Error> {
-        let module = Module::read(&in_host_order(words))?;
-        self.options.check_version(&module).map(|()| module)
+        let mut module = Module::default();
+        self.read_into(&mut Reader::default(), words, &mut module).map(|()| module)
+    }
+
+    pub fn read_into(&self, reader: &mut Reader, words: &[u32], m: &mut Module) -> Result<(), Error> {
+        reader.allow_like_types(self.options.allows_like_types);
+        reader.read(&in_host_order(words), m)?;
+        self.options.check_version(m)
     }
 
     /// Runs the steps up to the first optimization, and the part of that which is `allowed`.

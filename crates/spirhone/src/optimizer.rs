@@ -8,7 +8,7 @@ use spirhone_ir::{Module, Reader, Writer};
 use spirhone_opt::{Pipeline, Step, Transform};
 
 use crate::error::guarded;
-use crate::verify::{Verdict, options_for, verify};
+use crate::verify::{options_for, verdict, verify};
 use crate::{Error, Options, PassReport, Report, Snapshot, specialize};
 
 /// Optimizes modules. It keeps its buffers between them, so reuse one on each thread.
@@ -110,20 +110,11 @@ impl Optimizer {
     }
 
     fn verify(&mut self, input: &[u32], output: &[u32]) -> Result<(), Error> {
-        if !self.options.verify {
-            return Ok(());
-        }
-        if !self.options.keeps_meaning() {
-            self.warnings.push(Warning::Unverified("a transformation changes what the module does".into()));
-            return Ok(());
-        }
-        let input = &*specialize::with_new_defaults(input, &self.options)?;
-        let report = verify(input, output, &options_for(&self.options));
-        match report.map_err(|error| Error::Internal(format!("--verify failed: {error}")))?.verdict {
-            Verdict::Same => {}
-            Verdict::Different(difference) => return Err(Error::Different(difference.description)),
-            Verdict::Unknown(reason) => self.warnings.push(Warning::Unverified(reason)),
-        }
+        let options = &self.options;
+        let compare = || {
+            verdict(verify(&specialize::with_new_defaults(input, options)?, output, &options_for(options)))
+        };
+        self.warnings.extend(options.judge(compare)?);
         Ok(())
     }
 

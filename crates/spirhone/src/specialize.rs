@@ -27,13 +27,16 @@ use spirhone_opt::{Pipeline, Step, Transform};
 use crate::error::guarded;
 use crate::job::Job;
 use crate::optimizer::in_host_order;
-use crate::{Error, Optimizer, Options};
+use crate::verify::{Verdict, options_for, verdict, verify};
+use crate::{Error, Optimizer, Options, Warning};
 
 /// A module that is decoded and optimized, ready to yield variants. It is `Send` and `Sync`.
 pub struct Prepared {
     template: Template,
     constants: Constants,
     job: Job,
+    /// The input, kept only for [`Options::verify`].
+    original: Vec<u32>,
 }
 
 impl Prepared {
@@ -50,7 +53,20 @@ impl Prepared {
             let mut module = job.read(words)?;
             let constants = Constants::of(&module);
             job.prepare(&mut module, &mut Pipeline::default(), TEMPLATE_WORK)?;
-            Ok(Self { template: Template::new(module, &options.settings), constants, job })
+            let original =
+                if options.verify { with_new_defaults(words, options)?.into() } else { Vec::new() };
+            Ok(Self { template: Template::new(module, &options.settings), constants, job, original })
+        })
+    }
+
+    fn compare(&self, assignment: &Assignment, variant: &[u32]) -> Result<Verdict, Error> {
+        let mut options = options_for(self.job.options());
+        options.spec_constants = assignment.iter().collect();
+        options.vary_spec_constants &= !assignment.freezes_rest;
+        Ok(match verdict(verify(&self.original, variant, &options))? {
+            // The code that a variant drops counts as not reached.
+            Verdict::Unknown(reason) if reason.starts_with("under half") => Verdict::Same,
+            verdict => verdict,
         })
     }
 
@@ -134,6 +150,7 @@ struct Buffers {
     variant: Module,
     pipeline: Pipeline,
     writer: Writer,
+    warning: Option<Warning>,
 }
 
 impl Specializer {
@@ -151,12 +168,15 @@ impl Specializer {
         values: &Values,
         out: &mut Vec<u32>,
     ) -> Result<(), Error> {
-        let Buffers { assignment, importer, variant, pipeline, writer } = &mut *self.0;
+        let Buffers { assignment, importer, variant, pipeline, writer, warning } = &mut *self.0;
+        *warning = None;
         let result = guarded(|| {
             values.assign(&prepared.constants, assignment)?;
             prepared.template.instantiate(assignment, importer, variant)?;
             prepared.job.finish(variant, pipeline)?;
-            Ok(writer.write(variant, out)?)
+            writer.write(variant, out)?;
+            *warning = prepared.job.options().judge(|| prepared.compare(assignment, out))?;
+            Ok(())
         });
         if result.is_err() {
             out.clear();
@@ -165,6 +185,11 @@ impl Specializer {
             *self = Self::default();
         }
         result
+    }
+
+    /// Why [`Options::verify`] could not tell whether the last variant is right.
+    pub fn warning(&self) -> Option<&Warning> {
+        self.0.warning.as_ref()
     }
 }
 

@@ -35,6 +35,7 @@ use spirhone_ir::Module;
 use spirhone_opt::Step;
 use spirhone_opt::link::{Fault, Selection, order_stages};
 
+use crate::Warning;
 use crate::error::guarded;
 use crate::optimizer::in_host_order;
 
@@ -93,6 +94,33 @@ pub(crate) fn verify_stages(
 
 fn without_panic<T>(job: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
     guarded(|| Ok(job())).unwrap_or_else(|fault| Err(Error::Run(fault.to_string())))
+}
+
+impl crate::Options {
+    /// What `--verify` makes of a comparison, which runs only if it is asked for and can mean something.
+    pub(crate) fn judge(
+        &self,
+        compare: impl FnOnce() -> Result<Verdict, crate::Error>,
+    ) -> Result<Option<Warning>, crate::Error> {
+        if !self.verify {
+            return Ok(None);
+        }
+        if !self.keeps_meaning() {
+            return Ok(Some(Warning::Unverified("a transformation changes what the module does".into())));
+        }
+        match compare()? {
+            Verdict::Same => Ok(None),
+            Verdict::Different(difference) => Err(crate::Error::Different(difference.description)),
+            Verdict::Unknown(reason) => Ok(Some(Warning::Unverified(reason))),
+        }
+    }
+}
+
+/// The verdict on a result of the optimizer's own, which the interpreter has no excuse not to read.
+pub(crate) fn verdict(report: Result<Report, Error>) -> Result<Verdict, crate::Error> {
+    report
+        .map(|report| report.verdict)
+        .map_err(|error| crate::Error::Internal(format!("--verify failed: {error}")))
 }
 
 /// How to compare a module with what an optimizer makes of it.

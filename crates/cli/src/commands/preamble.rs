@@ -56,6 +56,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         (args.budget, args.hoist_position, args.entry_point);
     let split = hoist(&input.words, &request, &options).map_err(|error| input.explain(&error))?;
 
+    split.warning.iter().for_each(|warning| output::note(format_args!("warning: {}: {warning}", input.name)));
     output::create_folder(&args.out_dir)?;
     // The shader comes last, since it is of no use without the others.
     if let Some(block) = &split.block {

@@ -67,8 +67,11 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     prepared.resolve(&values).map_err(|error| input.explain(&error))?;
     match (&args.output, args.variants.as_ref().zip(args.out_dir.as_ref())) {
         (Some(target), _) => {
-            let words =
-                Specializer::default().run(&prepared, &values).map_err(|error| input.explain(&error))?;
+            let mut specializer = Specializer::default();
+            let words = specializer.run(&prepared, &values).map_err(|error| input.explain(&error))?;
+            specializer
+                .warning()
+                .inspect(|warning| output::note(format_args!("warning: {}: {warning}", input.name)));
             output::write_module(target, &words)?;
         }
         (_, Some((file, folder))) => {
@@ -122,6 +125,9 @@ fn read_variants(file: &Path, folder: &Path, common: &Values) -> Result<Vec<Vari
 fn write_variants(prepared: &Prepared, variants: &[Variant]) -> ExitCode {
     let write = |specializer: &mut Specializer, variant: &Variant| {
         let words = specializer.run(prepared, &variant.values).with_context(|| variant.place.clone())?;
+        specializer
+            .warning()
+            .inspect(|warning| output::note(format_args!("warning: {}: {warning}", variant.place)));
         variant.output.parent().map_or(Ok(()), output::create_folder)?;
         output::write_module(&variant.output, &words)
     };

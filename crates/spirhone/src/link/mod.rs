@@ -24,8 +24,8 @@ use spirhone_opt::{Goal, Pipeline};
 
 use crate::error::guarded;
 use crate::job::Job;
-use crate::optimizer::in_host_order;
-use crate::verify::{Verdict, options_for, verify_stages};
+
+use crate::verify::{Verdict, options_for, verdict, verify_stages};
 use crate::{Error, Options, Warning, specialize};
 pub use groups::{Group, groups};
 
@@ -97,7 +97,7 @@ struct Buffers {
 impl Linker {
     /// Linking implies `-O`, unless the options have `-Os`.
     pub fn new(options: &Options, settings: LinkSettings) -> Result<Self, Error> {
-        let mut job = Job::new(&Options { verify: false, ..options.clone() }, "linking")?;
+        let mut job = Job::new(options, "linking")?;
         let goal = job.optimize_fully();
         Ok(Self { threads: 1, options: options.clone(), settings, job, goal, buffers: Box::default() })
     }
@@ -141,8 +141,8 @@ impl Linker {
             *self.buffers = Buffers::default();
         }
         let mut linked = result?;
-        for (index, pipeline) in pipelines.iter().enumerate().filter(|_| self.options.verify) {
-            let warning = self.verify(&inputs, &linked.modules, pipeline);
+        for (index, pipeline) in pipelines.iter().enumerate() {
+            let warning = self.options.judge(|| self.verify(&inputs, &linked.modules, pipeline));
             let warning = warning.map_err(|error| LinkError { pipeline: Some(index), ..error.into() })?;
             linked.warnings.extend(warning.map(|warning| (index, warning)));
         }
@@ -152,12 +152,11 @@ impl Linker {
     fn run(&mut self, inputs: &[&[u32]], pipelines: &[Vec<Selection>]) -> Result<Linked, LinkError> {
         let Buffers { reader, modules, pipeline, linker, writer } = &mut *self.buffers;
         modules.resize_with(inputs.len().max(modules.len()), Module::default);
-        let (modules, job, options) = (&mut modules[..inputs.len()], &self.job, &self.options);
+        let (modules, job) = (&mut modules[..inputs.len()], &self.job);
         let prepare = |first: usize, part: &mut [Module], reader: &mut Reader, pipeline: &mut Pipeline| {
             part.iter_mut().zip(first..).try_for_each(|(m, index)| {
                 guarded(|| {
-                    reader.read(&in_host_order(inputs[index]), m)?;
-                    options.check_version(m)?;
+                    job.read_into(reader, inputs[index], m)?;
                     job.prepare(m, pipeline, WORK_BEFORE)
                 })
                 .map_err(in_module(index))
@@ -204,7 +203,7 @@ impl Linker {
         inputs: &[&[u32]],
         outputs: &[Vec<u32>],
         pipeline: &[Selection],
-    ) -> Result<Option<Warning>, Error> {
+    ) -> Result<Verdict, Error> {
         let before =
             pipeline.iter().map(|it| specialize::with_new_defaults(inputs[it.module], &self.options));
         let before = before.collect::<Result<Vec<_>, _>>()?;
@@ -215,11 +214,6 @@ impl Linker {
                 pipeline.iter().zip(first..).map(|(it, module)| Selection { module, ..it.clone() }),
             )
         });
-        let report = verify_stages(&words, [&a, &b], &options_for(&self.options));
-        match report.map_err(|error| Error::Internal(format!("--verify failed: {error}")))?.verdict {
-            Verdict::Same => Ok(None),
-            Verdict::Different(difference) => Err(Error::Different(difference.description)),
-            Verdict::Unknown(reason) => Ok(Some(Warning::Unverified(reason))),
-        }
+        verdict(verify_stages(&words, [&a, &b], &options_for(&self.options)))
     }
 }

@@ -4,7 +4,7 @@
 //! use spirhone::Options;
 //! use spirhone::preamble::{Filler, Request, Source, hoist};
 //!
-//! let words = spirhone::format::assemble(include_str!("../../../examples/blur.frag.spvasm"), None)?;
+//! let words = spirhone::format::assemble(include_str!("../../../../examples/blur.frag.spvasm"), None)?;
 //! let split = hoist(&words, &Request::new(0, 7), &Options::default())?;
 //! let block = split.block.expect("the shader computes with its push constants");
 //!
@@ -17,6 +17,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod check;
+
 use serde_json::{Value, json};
 use spirhone_ir::{Module, Verifier};
 pub use spirhone_opt::preamble::{Input, Member, Request, Source};
@@ -26,8 +28,9 @@ use spirhone_opt::{Pipeline, Work, preamble};
 use crate::error::guarded;
 use crate::job::Job;
 use crate::optimizer::in_host_order;
-use crate::specialize::{Constant, Values};
-use crate::{Error, Options};
+use crate::specialize::{Constant, Values, with_new_defaults};
+use crate::verify::Verdict;
+use crate::{Error, Options, Warning};
 
 /// The `version` of [`Split::manifest`].
 pub const MANIFEST_VERSION: u32 = 1;
@@ -43,6 +46,8 @@ pub struct Split {
     /// Of the optimized input.
     pub before: Arithmetic,
     pub after: Arithmetic,
+    /// [`Options::verify`] could not tell whether the result is right.
+    pub warning: Option<Warning>,
 }
 
 /// The arithmetic in a shader's code.
@@ -92,7 +97,20 @@ pub fn hoist(words: &[u32], request: &Request, options: &Options) -> Result<Spli
             job.repeat(&mut m, &mut pipeline, Work::all() - Work::INLINE - Work::UNROLL - Work::UNSWITCH)?;
         }
         job.conclude(&mut m, &mut pipeline)?;
-        Ok(Split { shader: m.write()?, block, before, after: measure(&m) })
+        let mut split = Split { shader: m.write()?, block, before, after: measure(&m), warning: None };
+        split.warning = options.judge(|| {
+            let original = with_new_defaults(words, options)?;
+            match split.compare(&original, request.entry_point.as_deref()) {
+                Ok(0) => Ok(Verdict::Unknown("no input was free of undefined behaviour".into())),
+                Ok(_) => Ok(Verdict::Same),
+                Err(Error::Refused(reason)) => Ok(Verdict::Unknown(reason)),
+                Err(Error::Different(how)) if options.settings.fast_math => {
+                    Ok(Verdict::Unknown(format!("fast math changes bits, {how}")))
+                }
+                Err(error) => Err(error),
+            }
+        })?;
+        Ok(split)
     })
 }
 

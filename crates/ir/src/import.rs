@@ -241,7 +241,8 @@ impl<F: FnMut(&mut Module, Id) -> Option<Id>> Import<'_, F> {
     #[inline]
     fn bare(&mut self, original: Id) -> Id {
         let (inst, start) = (self.from[original], self.to.pool.len() as u32);
-        self.to.pool.extend_from_slice(self.from.operands(original));
+        // Too few words to be worth a call of `memcpy`.
+        self.from.operands(original).iter().for_each(|&word| self.to.pool.push(word));
         self.to.push_inst(Inst {
             op: inst.op,
             flags: inst.flags - Flags::SPARE_ROOM,

@@ -212,8 +212,8 @@ impl Module {
     pub fn rewrite(&mut self, id: Id, op: Op, args: &[Id], lits: &[u32]) {
         assert!(args.len() | lits.len() <= u16::MAX as usize, "too many operands for one instruction");
         let start = self.pool.len() as u32;
-        self.pool.extend(args.iter().map(|arg| arg.0));
-        self.pool.extend(lits.iter().copied());
+        args.iter().for_each(|arg| self.pool.push(arg.0));
+        lits.iter().for_each(|&word| self.pool.push(word));
         let inst = &mut self[id];
         (inst.op, inst.start) = (op, start);
         (inst.arg_count, inst.lit_count) = (args.len() as u16, lits.len() as u16);
@@ -225,7 +225,10 @@ impl Module {
     pub fn duplicate(&mut self, id: Id) -> Id {
         let inst = self[id];
         let (from, start) = (inst.start as usize, self.pool.len() as u32);
-        self.pool.extend_from_within(from..from + inst.arg_count() + inst.lit_count as usize);
+        // Too few words to be worth a call of `memcpy`.
+        for at in from..from + inst.arg_count() + inst.lit_count as usize {
+            self.pool.push(self.pool[at]);
+        }
         let flags = inst.flags - Flags::SPARE_ROOM;
         let copy =
             self.push_inst(Inst { start, flags, next: Id::NONE, prev: Id::NONE, block: Block::NONE, ..inst });

@@ -80,7 +80,9 @@ impl Numbers {
             || info.tail == Tail::Ids;
         if lits.is_empty() || (in_order && !matches!(op, Op::ExtInst | Op::ExtInstWithForwardRefsKHR)) {
             out.extend(args.iter().map(|&arg| self.of(arg)));
-            out.extend(lits.iter().copied());
+            if !lits.is_empty() {
+                out.extend_from_slice(lits);
+            }
         } else if let (Op::TypePointer, &[pointee], &[class]) = (op, args, lits) {
             out.extend([class, self.of(pointee)]);
         } else {

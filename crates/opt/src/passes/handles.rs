@@ -44,8 +44,8 @@ impl Handles {
         let block = m[first].block;
         let is_far = |m: &Module, value: Id| {
             m[value].block != block
-                && m.traits(m.ty(value)).contains(Traits::HANDLE)
                 && m[value].block.is_some()
+                && m.traits(m.ty(value)).contains(Traits::HANDLE)
                 && m.can_recompute(value)
         };
         if !m.args(first).iter().any(|&arg| is_far(m, arg)) {

@@ -86,7 +86,7 @@ impl Builder<'_> {
     pub(super) fn known_by_opposite(&mut self, test: Id) -> Option<Id> {
         let m = &*self.m;
         let op = opposite_test(m.op(test)).filter(|_| self.state.facts.any)?;
-        let other = self.find_number(op, m.ty(test), m.args(test))?;
+        let other = self.state.numbers.find(m, op, m.ty(test), m.args(test))?;
         let bits = m.constant_bits(self.known_at(other, m[test].block)?)?;
         Some(self.m.splat(self.m.ty(test), 1 - bits))
     }

@@ -8,12 +8,10 @@ mod builder;
 mod facts;
 mod fold;
 mod forward;
+mod numbers;
 mod rules;
 
-use hashbrown::HashTable;
-use spirhone_ir::{
-    Access, Block, Flags, Func, Id, Module, Props, Table, hash_operation, recycle, spread_hash,
-};
+use spirhone_ir::{Access, Block, Flags, Func, Id, Module, Props, Table};
 use spirhone_spirv::Op;
 
 use self::builder::Builder;
@@ -43,7 +41,7 @@ pub struct Outcome {
 #[derive(Default)]
 pub struct Simplifier {
     phase: Phase,
-    numbers: HashTable<(u32, Id)>,
+    numbers: numbers::Numbers,
     live: Table<Block, bool>,
     live_edges: Vec<bool>,
     facts: facts::Facts,
@@ -55,7 +53,7 @@ pub struct Simplifier {
 impl Simplifier {
     pub fn run(&mut self, m: &mut Module, cx: &mut Context, func: Func, phase: Phase) -> Outcome {
         (self.phase, self.outcome) = (phase, Outcome::default());
-        recycle(&mut self.numbers);
+        self.numbers.clear();
         self.live.clear();
         self.live.insert(m[func].entry());
         self.facts.clear();
@@ -252,61 +250,6 @@ impl Builder<'_> {
     /// The earlier instruction that computes the same as `id`, or else `id`, which is recorded.
     #[inline]
     fn number(&mut self, id: Id) -> Id {
-        if !self.cx.does(Work::NUMBER_VALUES) {
-            return id;
-        }
-        let m = &*self.m;
-        let (op, ty, operands) = (m.op(id), m.ty(id), m.operands(id));
-        let effects = m.effects(id);
-        let commutes = effects.has(Props::COMMUTATIVE);
-        let hash = hash_value(op, ty, operands)
-            ^ if op == Op::Phi { m[id].block.0.wrapping_mul(0x9e37_79b9) } else { 0 };
-        let same = |&(known, other): &(u32, Id)| {
-            known == hash
-                && (m.op(other), m.ty(other), m[other].arg_count()) == (op, ty, m[id].arg_count())
-                && (m.operands(other).iter().eq(operands)
-                    || (commutes && m.operands(other).iter().eq(operands.iter().rev())))
-                && m.same_decorations(id, other)
-        };
-        let entry = self
-            .state
-            .numbers
-            .entry(spread_hash(hash), same, |entry| spread_hash(entry.0))
-            .or_insert((hash, id))
-            .into_mut();
-        let (home, block) = (m[entry.1].block, m[id].block);
-        let reaches = home == block
-            || (op != Op::Phi
-                && m.dominates(home, block)
-                && (!effects.has(Props::CONVERGENT) || has_all_invocations_of(m, home, block)));
-        if !reaches {
-            entry.1 = id;
-        }
-        entry.1
+        if self.cx.does(Work::NUMBER_VALUES) { self.state.numbers.number(self.m, id) } else { id }
     }
-
-    /// Some instruction that the walk has passed with this operation, which need not dominate.
-    fn find_number(&self, op: Op, ty: Id, args: &[Id]) -> Option<Id> {
-        let same = |&(_, other): &(u32, Id)| self.m.op(other) == op && self.m.args(other) == args;
-        self.state
-            .numbers
-            .find(spread_hash(hash_value(op, ty, bytemuck::cast_slice(args))), same)
-            .map(|entry| entry.1)
-    }
-}
-
-#[inline]
-fn hash_value(op: Op, ty: Id, operands: &[u32]) -> u32 {
-    match *operands {
-        [a] => hash_operation(op, ty, [a]),
-        [a, b] if !spirhone_ir::effects(op).has(Props::COMMUTATIVE) => hash_operation(op, ty, [a, b]),
-        [a, b] => hash_operation(op, ty, [a.min(b), a.max(b)]),
-        _ => hash_operation(op, ty, operands.iter().copied()),
-    }
-}
-
-/// Whether all the invocations that run `block` together ran its dominator `home` together.
-fn has_all_invocations_of(m: &Module, home: Block, block: Block) -> bool {
-    let region = if m[home].is_loop_header() { home } else { m[home].at.parent };
-    m.is_structured() && (region.is_none() || m.construct_contains(region, block))
 }

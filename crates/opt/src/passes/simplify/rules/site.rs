@@ -132,11 +132,13 @@ impl Builder<'_> {
     /// This operation, if it has been computed on the way here and so costs nothing.
     pub(super) fn existing(&self, op: Op, ty: Id, [x, y]: [Id; 2]) -> Option<Id> {
         let commutes = spirhone_ir::effects(op).has(spirhone_ir::Props::COMMUTATIVE);
-        let found = self.find_number(op, ty, &[x, y]);
-        found.or_else(|| commutes.then(|| self.find_number(op, ty, &[y, x]))?).filter(|&found| {
-            self.m.same_decorations(found, self.anchor)
-                && self.m.dominates(self.m[found].block, self.m[self.anchor].block)
-        })
+        let found = self.state.numbers.find(self.m, op, ty, &[x, y]);
+        found.or_else(|| commutes.then(|| self.state.numbers.find(self.m, op, ty, &[y, x]))?).filter(
+            |&found| {
+                self.m.same_decorations(found, self.anchor)
+                    && self.m.dominates(self.m[found].block, self.m[self.anchor].block)
+            },
+        )
     }
 
     /// Whether a rule that needs `freedom` of floats may fire. It needs nothing of integers.

@@ -170,6 +170,7 @@ fn hoist_common(m: &mut Module, cx: &mut Context, header: Block) -> bool {
         };
         let Some(twin) = right.iter().position(is_twin).map(|at| right.remove(at)) else { continue };
         m.move_before(m.terminator(header), id);
+        *cx.uses.entry(id) += cx.uses.get(twin);
         m.replace(twin, id);
         changed = true;
     }
@@ -223,6 +224,7 @@ fn sink_common(m: &mut Module, cx: &mut Context, header: Block) -> bool {
             && !m.loses_marks(phi, a)
             && let Some(inner) = sink(m, merge, a, b)
         {
+            cx.uses.set(a, cx.uses.get(phi));
             m.replace(phi, a);
             phis.extend(inner.get());
             changed = true;

@@ -15,7 +15,7 @@ use spirhone::{Optimizer, Options};
 
 use self::shapes::{SHAPES, Shape};
 
-/// spirv-opt is stopped after this long, and not tried on larger sizes of that shape.
+/// spirv-opt is stopped after this long. A shape that takes it over a second is not tried any larger.
 const PEER_LIMIT: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]

@@ -55,7 +55,10 @@ pub fn draw(curves: &[Vec<Point>]) -> String {
             }
         }
     }
-    emit!(svg, r#"<text x="80" y="20" fill="{PEER}">spirv-opt, as far as it finishes in 10 s</text>"#);
+    emit!(
+        svg,
+        r#"<text x="80" y="20" fill="{PEER}">spirv-opt, until it passes 1 s or is stopped at 10 s</text>"#
+    );
     emit!(svg, r#"<text x="640" y="20" text-anchor="end" fill="{OURS}">Spirhone</text>"#);
     emit!(
         svg,

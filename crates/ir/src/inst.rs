@@ -28,7 +28,7 @@ bitflags! {
         /// The arguments have room up to the next power of two.
         const SPARE_ROOM = 1 << 11;
         const TYPE = 1 << 12;
-        /// Part of a [`crate::Location`], and no operand of anything.
+        /// No operand of anything: part of a [`crate::Location`], or the import of GLSL.std.450.
         const LOCATION = 1 << 13;
  /// Some pass may have an entry for this value in a table of its own. Saves most look-ups.
  const NOTED = 1 << 14;

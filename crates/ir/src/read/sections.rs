@@ -30,7 +30,12 @@ impl Reading<'_> {
             Op::ExtInstImport => {
                 let set = ExtSet::from_name(&m.string(id, 0));
                 m.interner.add_set(id, set);
-                m.imports.extend((set != ExtSet::Glsl).then_some(id));
+                // The writer imports GLSL.std.450 afresh, so no other operand may name this id.
+                if set == ExtSet::Glsl {
+                    m[id].flags |= Flags::LOCATION
+                } else {
+                    m.imports.push(id)
+                }
                 return Ok(());
             }
             Op::Nop | Op::DecorationGroup => return Ok(()),

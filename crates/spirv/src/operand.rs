@@ -109,7 +109,8 @@ impl Enumerant {
     }
 
     pub(crate) fn by_name(list: &'static [Self], name: &str) -> Option<&'static Self> {
-        let primary = list.iter().find(|entry| entry.name() == name);
+        let primary =
+            list.iter().find(|entry| entry.naming.name.range().len() == name.len() && entry.name() == name);
         primary.or_else(|| list.iter().find(|entry| entry.naming.all_names().any(|known| known == name)))
     }
 }

@@ -118,3 +118,10 @@ fn damaged_input_is_refused_or_read_but_never_panics() {
         }
     }
 }
+
+#[test]
+fn a_very_long_name_is_not_repeated_at_each_use() {
+    let text = format!("OpName %a \"{}\" {}", "n".repeat(50_000), "OpBranch %a ".repeat(1000));
+    let again = disassemble(&assemble(&text, None).unwrap(), Default::default()).unwrap();
+    assert!(again.len() < 2 * text.len(), "{} bytes", again.len());
+}

@@ -2,14 +2,15 @@
 
 use std::ops::Range;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::facts::{Facts, is_extended};
 use super::lexer::{Lexer, Token};
 use super::number::{NumberType, parse_int};
+use super::table::{Key, Table};
 use super::{ID_LIMIT, slot};
 use crate::{
-    Category, Cursor, ExtSet, HEADER_WORDS, MAGIC, Op, OperandError, OperandKind, TargetEnv, Version,
+    Category, Cursor, ExtSet, HEADER_WORDS, MAGIC, Op, OperandError, OperandKind, Tail, TargetEnv, Version,
     encode_string, walk,
 };
 
@@ -60,31 +61,37 @@ pub fn assemble_with(text: &str, options: AssembleOptions) -> Result<(Vec<u32>, 
     let mut assembler = Assembler { text, next_id: 1, ..Default::default() };
     let version = match options.env {
         Some(env) => env.version(),
-        None => assembler.commented_version()?.unwrap_or(Version::LATEST),
+        None => assembler.commented_version().map_err(|error| *error)?.unwrap_or(Version::LATEST),
     };
     assembler.words.reserve(text.len() / 8);
     assembler.words.extend([MAGIC, version.to_word(), 0, 0, 0]);
     assembler.ids.reserve(text.len().min(1 << 15) / 64);
+    assembler.ops.reserve(48);
     assembler.source.lines.reserve(text.len() / 32);
     assembler.source.name_of_id.reserve(text.len() / 32);
+    assembler.source.names.reserve(text.len() / 8);
     if options.preserve_numeric_ids {
         assembler.preserved =
             Lexer::new(text).filter_map(|token| numeric_id(token.text.strip_prefix('%')?)).collect();
     }
     let mut lexer = Lexer::new(text);
     while lexer.next_instruction(&mut assembler.tokens) {
-        assembler.instruction()?;
+        assembler.instruction().map_err(|error| *error)?;
     }
     if assembler.words.len() == HEADER_WORDS {
         return Err(
-            assembler.error(Token { line: 1, ..Default::default() }, "the text has no instructions".into())
+            *assembler.error(Token { line: 1, ..Default::default() }, "the text has no instructions".into())
         );
     }
-    assembler.words[3] = assembler.source.name_of_id.len().max(1) as u32;
+    assembler.words[3] = assembler
+        .source
+        .name_of_id
+        .iter()
+        .rposition(|name| !name.is_empty())
+        .map_or(1, |last| last as u32 + 1);
     Ok((assembler.words, assembler.source))
 }
 
-#[inline]
 fn numeric_id(name: &str) -> Option<u32> {
     if matches!(name.as_bytes(), [b'1'..=b'9', ..]) { name.parse().ok() } else { None }
 }
@@ -95,11 +102,12 @@ struct Assembler<'a> {
     words: Vec<u32>,
     source: SourceMap,
     /// The id of each name, or zero. Most names are numbers, which need no hashing.
-    ids: FxHashMap<&'a str, u32>,
+    ids: Table<'a, u32>,
     numbered: Vec<u32>,
     preserved: FxHashSet<u32>,
     next_id: u32,
     facts: Facts,
+    ops: Table<'a, Option<Op>>,
     /// The current instruction, and the next of its tokens to encode.
     tokens: Vec<Token<'a>>,
     next_token: usize,
@@ -107,20 +115,21 @@ struct Assembler<'a> {
     first_operand: usize,
     unread: usize,
     /// The walker's cursor cannot fail, so it leaves its error here and reports no more operands.
-    failure: Option<AssembleError>,
+    failure: Option<Box<AssembleError>>,
 }
 
-type Outcome<T = ()> = Result<T, AssembleError>;
+/// The error is boxed so that success comes back in a register.
+type Outcome<T = ()> = Result<T, Box<AssembleError>>;
 
 impl<'a> Assembler<'a> {
     #[cold]
-    fn error(&self, token: Token, message: String) -> AssembleError {
+    fn error(&self, token: Token, message: String) -> Box<AssembleError> {
         let before = self.text[..token.at].rsplit('\n').next().unwrap_or_default();
-        AssembleError { line: token.line, column: before.chars().count() as u32 + 1, message }
+        Box::new(AssembleError { line: token.line, column: before.chars().count() as u32 + 1, message })
     }
 
     #[cold]
-    fn expected(&self, what: &str, token: Token) -> AssembleError {
+    fn expected(&self, what: &str, token: Token) -> Box<AssembleError> {
         let found: String = token.text.chars().take_while(|c| !c.is_control()).take(60).collect();
         self.error(token, format!("expected {what}, found `{found}`"))
     }
@@ -152,7 +161,11 @@ impl<'a> Assembler<'a> {
             _ => return Err(self.expected("`%name = Op...`, with spaces around the `=`", first)),
         };
         self.next_token = if result.is_some() { 3 } else { 1 };
-        let Some(op) = Op::from_name(name.text) else { return self.raw_instruction(result, name) };
+        let known = self.ops.entry(self.key(name.text, name.at));
+        if known.is_none() {
+            *known = Op::from_name(name.text);
+        }
+        let Some(op) = *known else { return self.raw_instruction(result, name) };
         self.words.push(0);
         self.first_operand = self.words.len();
         let walked = self.operands(op, result, name)?;
@@ -193,12 +206,32 @@ impl<'a> Assembler<'a> {
         }
         result.map_or(Ok(()), |result| self.id_operand(result))?;
         if !is_extended(op) {
-            return Ok(walk(info.operands, self));
+            // Most instructions are all ids, which need no walk.
+            let leading = usize::from(info.leading_ids);
+            let taken = self.leading_ids(if info.tail == Tail::Ids { usize::MAX } else { leading })?;
+            let is_done =
+                taken >= leading && info.tail != Tail::Required && self.next_token == self.tokens.len();
+            return Ok(if is_done { Ok(()) } else { walk(&info.operands[taken.min(leading)..], self) });
         }
         Ok(walk(&info.operands[..2], self).and_then(|()| {
             let number = self.words.last().copied().unwrap_or_default();
             walk(self.ext_set().and_then(|set| set.operands(number)).unwrap_or(&info.operands[2..]), self)
         }))
+    }
+
+    /// Encodes up to `most` operands, for as long as they are ids, and counts them.
+    #[inline(always)]
+    fn leading_ids(&mut self, most: usize) -> Outcome<usize> {
+        let mut taken = 0;
+        while taken < most
+            && let Some(&token) = self.tokens.get(self.next_token + taken)
+            && token.text.starts_with('%')
+        {
+            self.id_operand(token)?;
+            taken += 1;
+        }
+        self.next_token += taken;
+        Ok(taken)
     }
 
     fn ext_set(&self) -> Option<ExtSet> {
@@ -246,30 +279,39 @@ impl<'a> Assembler<'a> {
         Ok(())
     }
 
+    #[inline(always)]
+    fn key(&self, text: &'a str, at: usize) -> Key<'a> {
+        Key::new(text, &self.text.as_bytes()[at..])
+    }
+
+    #[inline(always)]
     fn id_operand(&mut self, token: Token<'a>) -> Outcome {
         let Some(name) = token.text.strip_prefix('%') else {
             return Err(self.expected("an id (`%name`)", token));
         };
-        let id = match *self.id_of(name) {
-            0 => self.new_id(name, token)?,
-            id => id,
-        };
+        let key = self.key(name, token.at + 1);
+        let mut id = *self.id_of(key);
+        if id == 0 {
+            let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_';
+            if key.small_number().is_none() && (name.is_empty() || !name.bytes().all(is_plain)) {
+                return Err(self.expected("an id of letters, digits and underscores", token));
+            }
+            id = self.new_id(name, token)?;
+            *self.id_of(key) = id;
+        }
         self.words.push(id);
         Ok(())
     }
 
-    #[inline]
-    fn id_of(&mut self, name: &'a str) -> &mut u32 {
-        match numeric_id(name) {
+    #[inline(always)]
+    fn id_of(&mut self, key: Key<'a>) -> &mut u32 {
+        match key.small_number() {
             Some(number) if number as usize <= self.text.len() / 8 => slot(&mut self.numbered, number),
-            _ => self.ids.entry(name).or_default(),
+            _ => self.ids.entry(key),
         }
     }
 
     fn new_id(&mut self, name: &'a str, token: Token) -> Outcome<u32> {
-        if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
-            return Err(self.expected("an id of letters, digits and underscores", token));
-        }
         let preserved = if self.preserved.is_empty() { None } else { numeric_id(name) };
         let id = preserved.unwrap_or_else(|| {
             while self.preserved.contains(&self.next_id) {
@@ -281,7 +323,7 @@ impl<'a> Assembler<'a> {
         if id >= ID_LIMIT {
             return Err(self.error(token, format!("ids must be below {ID_LIMIT}")));
         }
-        *self.id_of(name) = id;
+
         let start = self.source.names.len() as u32;
         self.source.names.push_str(name);
         *slot(&mut self.source.name_of_id, id) = start..self.source.names.len() as u32;

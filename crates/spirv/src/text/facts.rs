@@ -18,7 +18,17 @@ pub(super) struct Facts(Vec<Fact>);
 
 impl Facts {
     /// `operands` includes the result type and id.
+    #[inline(always)]
     pub(super) fn record(&mut self, op: Op, operands: &[u32]) {
+        let info = op.info();
+        match operands {
+            &[ty, id, ..] if info.has_type => self.set(id, self.get(ty)),
+            _ if info.has_result => self.declare(op, operands),
+            _ => {}
+        }
+    }
+
+    fn declare(&mut self, op: Op, operands: &[u32]) {
         let (id, fact) = match (op, operands) {
             (Op::TypeInt, &[id, width, signed]) => (id, Fact::Number(NumberType::int(width, signed != 0))),
             (Op::TypeFloat, &[id, width, ref encoding @ ..]) => {
@@ -27,9 +37,14 @@ impl Facts {
             (Op::ExtInstImport, &[id, ref name @ ..]) => {
                 (id, Fact::Import(ExtSet::from_name(&decode_string(name))))
             }
-            (_, &[ty, id, ..]) if op.info().has_type => (id, self.get(ty)),
+
             _ => return,
         };
+        self.set(id, fact);
+    }
+
+    #[inline(always)]
+    fn set(&mut self, id: u32, fact: Fact) {
         if id < ID_LIMIT {
             *slot(&mut self.0, id) = fact;
         }

@@ -60,6 +60,11 @@ fn mark_special(chunk: u64) -> u64 {
     below(chunk, b'-') | equal(b';') | equal(b'\\')
 }
 
+#[inline(always)]
+fn mark_not_space(chunk: u64) -> u64 {
+    chunk ^ (EACH * u64::from(b' '))
+}
+
 impl<'a> Lexer<'a> {
     pub(super) fn new(text: &'a str) -> Self {
         let mut lexer = Self { text, at: 0, line: 1, ahead: None };
@@ -83,7 +88,7 @@ impl<'a> Lexer<'a> {
     }
 
     /// Leaves `at` on the next token, so that an `=` can be seen without reading it.
-    #[inline(always)]
+    #[inline(never)]
     fn skip_space(&mut self, mut at: usize) {
         let bytes = self.text.as_bytes();
         loop {
@@ -91,7 +96,7 @@ impl<'a> Lexer<'a> {
                 Some(b' ' | b'\t' | b'\r') => at += 1,
                 Some(b'\n') => {
                     self.line += 1;
-                    at = scan(bytes, at + 1, |chunk| chunk ^ (EACH * u64::from(b' ')));
+                    at = scan(bytes, at + 1, mark_not_space);
                 }
                 Some(b';') => at = self.text[at..].find(['\n', '\r']).map_or(bytes.len(), |len| at + len),
                 _ => break,
@@ -125,11 +130,28 @@ impl<'a> Iterator for Lexer<'a> {
     #[inline(always)]
     fn next(&mut self) -> Option<Token<'a>> {
         let (bytes, start, line) = (self.text.as_bytes(), self.at, self.line);
-        let mut end = scan(bytes, start + usize::from(*bytes.get(start)? == b'%'), mark_special);
-        if !matches!(bytes.get(end), Some(b' ' | b'\n')) {
-            end = self.end_of_token(end);
+        let first = *bytes.get(start)?;
+        let mut end = match first {
+            b'%' | b'0'..=b'z' if first != b'\\' => scan(bytes, start + 1, mark_special),
+            _ => start,
+        };
+        // Nearly always, one space or one line break and its indent lead to the next token.
+        let mut next = end + 1;
+        match bytes.get(end) {
+            Some(b' ') => {}
+            Some(b'\n') => {
+                self.line += 1;
+                next = scan(bytes, next, mark_not_space);
+            }
+            _ => {
+                end = self.end_of_token(end);
+                next = end;
+            }
         }
-        self.skip_space(end);
+        match bytes.get(next) {
+            Some(&byte) if byte > b' ' && byte != b';' => self.at = next,
+            _ => self.skip_space(next),
+        }
         Some(Token { text: &self.text[start..end], at: start, line })
     }
 }

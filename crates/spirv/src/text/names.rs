@@ -12,6 +12,8 @@ use crate::{Decoration, FPEncoding, Op, OperandKind, RawInstruction, decode_stri
 
 /// A type's name holds those of its parts. Past this length it is a number, so that text stays linear.
 const LONGEST_DERIVED_NAME: usize = 512;
+/// The same for a name that the module gives, which each use of the id repeats.
+const LONGEST_GIVEN_NAME: usize = 2048;
 
 /// The default names no id, so that each is its number.
 #[derive(Default)]
@@ -28,7 +30,7 @@ impl Names {
             let Some(op) = instruction.op() else { continue };
             name.clear();
             if let Some(id) = chooser.suggest(op, instruction.operands, &mut name)
-                && (op == Op::Name || name.len() <= LONGEST_DERIVED_NAME)
+                && name.len() <= if op == Op::Name { LONGEST_GIVEN_NAME } else { LONGEST_DERIVED_NAME }
             {
                 chooser.give(id, &name);
             }

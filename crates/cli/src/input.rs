@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use spirhone::format::{AssembleOptions, Loaded, SourceMap, TargetEnv, load_with};
 use walkdir::{DirEntry, WalkDir};
 
@@ -50,6 +50,18 @@ impl Input {
         };
         anyhow!("{}: {}", self.name, message.split('%').enumerate().map(rename).collect::<Vec<_>>().join("%"))
     }
+}
+
+/// UTF-8, or UTF-16 with a byte order mark. Every line of the result ends in `\n` alone.
+pub fn read_text(path: &Path) -> Result<String> {
+    let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    ensure!(
+        !text.contains('\0'),
+        "{}: this is not UTF-8 text, nor UTF-16 with a byte order mark",
+        path.display()
+    );
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 pub fn is_standard_stream(path: &Path) -> bool {

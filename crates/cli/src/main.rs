@@ -26,6 +26,7 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
+    output::survive_size_limit();
     run().unwrap_or_else(|error| {
         output::report(&error);
         ExitCode::FAILURE

@@ -65,7 +65,7 @@ pub fn to_bytes(words: &[u32]) -> Cow<'_, [u8]> {
 
 fn load_text(bytes: &[u8], options: AssembleOptions) -> Result<Loaded<'static>, LoadError> {
     let (text, ..) = encoding_rs::UTF_8.decode(bytes);
-    if !starts_like_assembly(&text) {
+    if !starts_like_assembly(&text) || text.as_bytes().get(1) == Some(&0) {
         return Err(what_else(&text));
     }
     let (words, source) = assemble_with(&text, options)?;
@@ -82,6 +82,10 @@ fn what_else(text: &str) -> LoadError {
         LoadError::OtherFormat("a Direct3D shader (DXBC or DXIL)")
     } else if text.starts_with("version https://git-lfs") {
         LoadError::OtherFormat("a Git LFS pointer (run `git lfs pull`)")
+    } else if (0..2).any(|at| text.bytes().skip(at).step_by(2).all(|byte| byte == 0))
+        && text.contains(char::is_alphabetic)
+    {
+        LoadError::OtherFormat("UTF-16 text without a byte order mark (save it as UTF-8)")
     } else if text.contains('\0') {
         LoadError::NotSpirv
     } else if text.contains('\x1b') {

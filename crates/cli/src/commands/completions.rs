@@ -19,7 +19,9 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut whole_command(), "spirhone", &mut script);
-    output::print(&String::from_utf8(script)?).map(|()| ExitCode::SUCCESS)
+    // To clap, a flag with one dash has one letter. So these are given to it with two, and fish marks them `-l`.
+    let script = String::from_utf8(script)?.replace("--O", "-O").replace(" -l O", " -o O");
+    output::print(&script).map(|()| ExitCode::SUCCESS)
 }
 
 /// The command line, with the arguments that do not go through clap.
@@ -34,10 +36,16 @@ fn whole_command() -> Command {
             .args(linking())
             .args(batch())
             .args([path("pipelines", ValueHint::FilePath), switch("--json")]),
+        // They take the same flags, which their help leaves out.
+        "specialize" | "preamble" => command.mut_args(|arg| match arg.get_id().as_str() {
+            "s" => arg.short(None).long("Os").hide(false),
+            _ => arg.hide(false),
+        }),
         _ => command,
     };
     let files = Arg::new("IN").num_args(1..).value_hint(ValueHint::AnyPath);
-    with_flags(Cli::command().mut_subcommands(extend)).arg(output()).args(batch()).arg(files)
+    let config = path("Oconfig", ValueHint::FilePath).help("Read flags from a file");
+    with_flags(Cli::command().mut_subcommands(extend)).args([config, output()]).args(batch()).arg(files)
 }
 
 fn switch(name: &'static str) -> Arg {
@@ -55,5 +63,6 @@ fn with_flags(command: Command) -> Command {
             _ => arg,
         }
     });
-    command.args(flags).arg(Arg::new("-O").short('O').action(ArgAction::SetTrue).help("Optimize for speed"))
+    let speed = Arg::new("-O").short('O').action(ArgAction::SetTrue).help("Optimize for speed");
+    command.args(flags).args([speed, switch("--Os").help("Optimize for size")])
 }

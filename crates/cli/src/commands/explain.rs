@@ -36,9 +36,7 @@ pub fn run(Args { words }: Args) -> Result<ExitCode> {
     let is_module = report
         .extension()
         .is_some_and(|it| ["spv", "spvasm"].iter().any(|name| it.eq_ignore_ascii_case(name)));
-    let is_input = report
-        .canonicalize()
-        .is_ok_and(|report| inputs.iter().any(|it| it.canonicalize().is_ok_and(|it| it == report)));
+    let is_input = inputs.iter().any(|input| output::is_same_file(input, &report));
     ensure!(!is_module && !is_input, "the report is a web page, and {} names a module", report.display());
 
     let wants_table = flags.extract_if(.., |flag| flag == "--table").count() > 0;

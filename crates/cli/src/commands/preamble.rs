@@ -45,9 +45,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let input = Input::read(&args.input, options.target_env)?;
     let shader = args.out_dir.join(args.input.file_name().context("the input has no file name")?);
     ensure!(
-        !shader
-            .canonicalize()
-            .is_ok_and(|shader| args.input.canonicalize().is_ok_and(|input| input == shader)),
+        !output::is_same_file(&shader, &args.input),
         "the lighter shader would overwrite {}, which works without the new block; choose another --out-dir",
         input.name
     );
@@ -57,13 +55,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let split = hoist(&input.words, &request, &options).map_err(|error| input.explain(&error))?;
 
     split.warning.iter().for_each(|warning| output::note(format_args!("warning: {}: {warning}", input.name)));
-    output::create_folder(&args.out_dir)?;
-    // The shader comes last, since it is of no use without the others.
+    let mut files = output::Together::default();
     if let Some(block) = &split.block {
-        output::write_module(&beside(&shader, ".preamble.spv"), &block.compute)?;
+        files.add_module(&beside(&shader, ".preamble.spv"), &block.compute)?;
     }
-    output::write(&beside(&shader, ".preamble.json"), split.manifest().as_bytes())?;
-    output::write_module(&shader, &split.shader)?;
+    files.add(&beside(&shader, ".preamble.json"), split.manifest().as_bytes())?;
+    files.add_module(&shader, &split.shader)?;
+    files.commit()?;
     output::note(match &split.block {
         Some(block) => format!(
             "{}: a block of {} bytes at {}:{} takes the shader's arithmetic from {} operations to {}",

@@ -1,15 +1,15 @@
 //! `spirhone run`
 
 use std::fmt::Write;
-use std::fs;
+
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 use serde_json::Value;
 use spirhone::verify::{Error, RunOptions};
 
-use crate::input::Input;
+use crate::input::{Input, read_text};
 use crate::output;
 
 #[derive(clap::Args)]
@@ -35,9 +35,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let module = Input::read(&args.input, None)?;
-    let read =
-        |path: &PathBuf| fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()));
-    let inputs = args.inputs.as_ref().map(read).transpose()?;
+    let inputs = args.inputs.as_deref().map(read_text).transpose()?;
     let options = RunOptions {
         inputs: inputs.as_deref(),
         entry_point: args.entry_point.as_deref(),

@@ -1,7 +1,7 @@
 //! `spirhone specialize`.
 
 use std::collections::HashMap;
-use std::fs;
+
 use std::path::{Component, Path, PathBuf};
 use std::process::ExitCode;
 
@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use spirhone::specialize::{Constant, Prepared, Specializer, Values};
 
 use super::optimizer_flags::OptimizerFlags;
-use crate::input::{Input, is_assembly};
+use crate::input::{Input, is_assembly, read_text};
 use crate::output;
 
 #[derive(clap::Args)]
@@ -75,13 +75,7 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
             output::write_module(target, &words)?;
         }
         (_, Some((file, folder))) => {
-            let variants = read_variants(file, folder, &values)?;
-            let own = path.canonicalize().ok();
-            if let Some(variant) =
-                variants.iter().find(|it| own.is_some() && it.output.canonicalize().ok() == own)
-            {
-                bail!("{}: the variant would overwrite the input", variant.place);
-            }
+            let variants = read_variants(file, &path, folder, &values)?;
             let threads = rayon::ThreadPoolBuilder::new().num_threads(args.jobs.unwrap_or(0)).build()?;
             return Ok(threads.install(|| write_variants(&prepared, &variants)));
         }
@@ -95,11 +89,10 @@ fn describe(constant: &Constant) -> String {
     format!("{}\t{name}\t{}\t{}\n", constant.id, constant.ty, constant.default)
 }
 
-fn read_variants(file: &Path, folder: &Path, common: &Values) -> Result<Vec<Variant>> {
-    let bytes = fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
-    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-    let (mut variants, mut lines) = (Vec::new(), HashMap::new());
-    for (line, number) in text.replace("\r\n", "\n").split(['\n', '\r']).zip(1..) {
+fn read_variants(file: &Path, input: &Path, folder: &Path, common: &Values) -> Result<Vec<Variant>> {
+    let (mut variants, mut lines, mut places) = (Vec::new(), HashMap::new(), output::Places::default());
+    let inputs = [places.of(input), places.of(file)];
+    for (line, number) in read_text(file)?.lines().zip(1..) {
         let mut words = line.split('#').next().unwrap_or_default().split_whitespace();
         let Some(name) = words.next() else { continue };
         let place = format!("{}:{number}", file.display());
@@ -110,7 +103,9 @@ fn read_variants(file: &Path, folder: &Path, common: &Values) -> Result<Vec<Vari
         );
         let has_extension = name.ends_with(".spv") || is_assembly(Path::new(name));
         let output = folder.join(if has_extension { name.to_owned() } else { format!("{name}.spv") });
-        if let Some(earlier) = lines.insert(output.clone(), number) {
+        let written = places.of(&output);
+        ensure!(!inputs.contains(&written), "{place}: the variant would overwrite the input");
+        if let Some(earlier) = lines.insert(written, number) {
             bail!("{place}: line {earlier} also writes {}", output.display());
         }
         let mut values = common.clone();
@@ -128,7 +123,7 @@ fn write_variants(prepared: &Prepared, variants: &[Variant]) -> ExitCode {
         specializer
             .warning()
             .inspect(|warning| output::note(format_args!("warning: {}: {warning}", variant.place)));
-        variant.output.parent().map_or(Ok(()), output::create_folder)?;
+        output::create_folder_of(&variant.output)?;
         output::write_module(&variant.output, &words)
     };
     let errors: Vec<_> =

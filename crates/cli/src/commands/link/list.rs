@@ -1,14 +1,14 @@
 //! The file of `link --pipelines`.
 
 use std::collections::HashMap;
-use std::fs;
+
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use spirhone::link::Selection;
 
-use crate::input::Found;
+use crate::input::{Found, read_text};
 
 const VERSION: u32 = 1;
 
@@ -57,8 +57,7 @@ impl List {
     }
 
     pub fn read(path: &Path) -> Result<Self> {
-        let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+        let text = read_text(path)?;
         Self::parse(&text, path.parent().unwrap_or(Path::new(""))).with_context(|| path.display().to_string())
     }
 

@@ -3,7 +3,7 @@
 mod list;
 
 use std::ffi::OsString;
-use std::fs;
+
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -86,9 +86,8 @@ pub fn run(Args { words }: Args) -> Result<ExitCode> {
     };
     let jobs = batch::plan(list.modules.drain(..), &folder)?;
     // A linked module suits only its pipelines, so the general one must survive.
-    let is_in_place = |job: &&batch::Job| {
-        job.output.canonicalize().is_ok_and(|it| job.input.canonicalize().ok() == Some(it))
-    };
+    let mut places = output::Places::default();
+    let is_in_place = |job: &&batch::Job| places.of(&job.input) == places.of(&job.output);
     if let Some(job) = jobs.iter().find(is_in_place) {
         bail!("the output would overwrite the input {}; choose another --out-dir", job.input.display());
     }
@@ -131,12 +130,9 @@ impl Run {
         for (pipeline, warning) in &linked.warnings {
             output::note(format_args!("warning: {}{warning}", place(*pipeline).unwrap_or_default()));
         }
-        for (job, words) in jobs().zip(&linked.modules) {
-            if let Some(folder) = job.output.parent() {
-                fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
-            }
-            output::write_module(&job.output, words)?;
-        }
+        let mut files = output::Together::default();
+        jobs().zip(&linked.modules).try_for_each(|(job, words)| files.add_module(&job.output, words))?;
+        files.commit()?;
         let names: Vec<&str> = inputs.iter().map(|input| input.name.as_str()).collect();
         let saved = |(local, &pipeline)| Saved {
             pipeline,

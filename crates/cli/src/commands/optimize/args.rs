@@ -1,11 +1,13 @@
 //! Separates the command line's own arguments from the optimizer's flags, whose order matters.
 
 use std::ffi::OsString;
-use std::fs;
+
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use spirhone::flags::{self, Flag};
+
+use crate::input::read_text;
 
 #[derive(Default)]
 pub struct Args {
@@ -69,8 +71,7 @@ impl Args {
 
 /// Flags with white space between them, and comments from `#` to the end of the line.
 fn read_config(path: PathBuf) -> Result<Vec<OsString>> {
-    let bytes = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
-    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    let text = read_text(&path)?;
     let lines = text.lines().filter_map(|line| line.split('#').next());
     Ok(lines.flat_map(str::split_whitespace).map(OsString::from).collect())
 }

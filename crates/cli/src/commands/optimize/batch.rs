@@ -70,18 +70,16 @@ pub fn plan(found: impl Iterator<Item = Found>, folder: &Path) -> Result<Vec<Job
         |relative: PathBuf| if is_assembly(&relative) { relative.with_extension("spv") } else { relative };
     let jobs: Vec<_> =
         found.map(|found| Job { input: found.path, output: folder.join(name(found.relative)) }).collect();
-    let mut writers = HashMap::with_capacity(jobs.len());
+    let (mut writers, mut places) = (HashMap::with_capacity(jobs.len()), output::Places::default());
     for job in &jobs {
-        if let Some(other) =
-            writers.insert(job.output.canonicalize().unwrap_or_else(|_| job.output.clone()), job)
-        {
+        if let Some(other) = writers.insert(places.of(&job.output), job) {
             let [other, input, output] = [&other.input, &job.input, &job.output].map(|path| path.display());
             bail!("{other} and {input} would both be written to {output}");
         }
     }
     // Only an existing folder can hold inputs.
     for job in jobs.iter().filter(|_| folder.exists()) {
-        let writer = job.input.canonicalize().ok().and_then(|input| writers.get(&input));
+        let writer = writers.get(&places.of(&job.input));
         if let Some(other) = writer.filter(|writer| writer.input != job.input) {
             bail!(
                 "the output of {} would overwrite the input {}",
@@ -96,9 +94,7 @@ pub fn plan(found: impl Iterator<Item = Found>, folder: &Path) -> Result<Vec<Job
 /// Returns the size of the input in words.
 fn work(worker: &mut Worker, job: &Job) -> Result<usize> {
     let input = worker.optimize(&job.input)?;
-    if let Some(folder) = job.output.parent().filter(|folder| !folder.is_dir()) {
-        output::create_folder(folder)?;
-    }
+    output::create_folder_of(&job.output)?;
     output::write_module(&job.output, &worker.words)?;
     Ok(input.words.len())
 }

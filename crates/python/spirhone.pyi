@@ -1,4 +1,4 @@
-# `flags` default to ("-O",), `budget` to 256 and `effort` to 1.
+# `flags` default to ("-O",), `budget` to 1024 and `effort` to 1.
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypeAlias, final

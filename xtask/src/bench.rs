@@ -1,9 +1,8 @@
 //! Measures speed and output size against spirv-opt, in the same run, on one thread.
 
 use std::hint::black_box;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use cpu_time::ThreadTime;
@@ -14,16 +13,12 @@ use spirhone_filetest::split_flags;
 
 use crate::executed::{self, Forms};
 use crate::reference::Reference;
-use crate::workload::{Module, Selection};
+use crate::workload::{Module, Workload};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Folders of modules. Each is reported on its own.
-    #[arg(required = true)]
-    folders: Vec<PathBuf>,
-    /// The flags for both optimizers, as one argument.
-    #[arg(long, allow_hyphen_values = true, default_value = "-O")]
-    flags: String,
+    #[command(flatten)]
+    workload: Workload,
     /// Other flags for spirv-opt, where it lacks one of ours.
     #[arg(long, allow_hyphen_values = true, value_name = "FLAGS")]
     peer_flags: Option<String>,
@@ -31,19 +26,14 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value = "0")]
     worst: usize,
     /// Leave spirv-opt out. Sizes are then relative to the input.
-    #[arg(long, conflicts_with_all = ["process", "text"])]
+    #[arg(long, conflicts_with = "text")]
     ours_only: bool,
     /// Also count the instructions and the scalar arithmetic that the interpreter executes.
     #[arg(long, conflicts_with = "text")]
     executed: bool,
-    /// Also time whole processes: this spirhone executable against spirv-opt's.
-    #[arg(long, value_name = "SPIRHONE")]
-    process: Option<PathBuf>,
     /// Time the assembler and the disassembler in place of the optimizer.
     #[arg(long)]
     text: bool,
-    #[command(flatten)]
-    selection: Selection,
 }
 
 /// One optimizer's work on one module.
@@ -80,8 +70,8 @@ pub fn run(args: &Args) -> Result<()> {
     }
     let reference = if args.ours_only { None } else { Some(Reference::load()?) };
     let mut refused = 0;
-    for folder in &args.folders {
-        let modules = args.selection.modules(folder)?;
+    for folder in &args.workload.folders {
+        let modules = args.workload.selection.modules(folder)?;
         println!("{}", folder.display());
         match &reference {
             Some(reference) if args.text => time_text_tools(reference, &modules)?,
@@ -104,7 +94,7 @@ fn env_of(module: &Module) -> TargetEnv {
 /// Each optimizer sees each module once, in a loop of its own as in a batch. Returns how many Spirhone refused.
 fn time_optimizers(args: &Args, reference: Option<&Reference>, modules: &[Module]) -> Result<usize> {
     let inputs = modules.iter().map(Module::words).collect::<Result<Vec<_>>>()?;
-    let mut optimizer = Optimizer::new(Options::parse(split_flags(&args.flags))?);
+    let mut optimizer = Optimizer::new(Options::parse(split_flags(&args.workload.flags))?);
     let (mut output, mut finished) = (Vec::new(), Vec::new());
     for (module, words) in modules.iter().zip(&inputs) {
         let (result, time) = timed(|| optimizer.run_into(words, &mut output));
@@ -121,7 +111,7 @@ fn time_optimizers(args: &Args, reference: Option<&Reference>, modules: &[Module
     }
     let refused = modules.len() - finished.len();
 
-    let peer_flags = split_flags(args.peer_flags.as_ref().unwrap_or(&args.flags));
+    let peer_flags = split_flags(args.peer_flags.as_ref().unwrap_or(&args.workload.flags));
     let (mut rows, mut forms) = (Vec::new(), Vec::new());
     for (module, words, output, ours) in finished {
         let peer = reference.map(|reference| match module.crashes_peer {
@@ -147,9 +137,6 @@ fn time_optimizers(args: &Args, reference: Option<&Reference>, modules: &[Module
     list_worst(&mut rows, args.worst);
     if args.executed {
         executed::report(&forms, if reference.is_some() { "spirv-opt" } else { "the input" }, args.worst);
-    }
-    if let Some(executable) = &args.process {
-        time_processes(&rows, executable, &split_flags(&args.flags), &peer_flags)?;
     }
     Ok(refused)
 }
@@ -204,37 +191,6 @@ fn list_worst(rows: &mut [Row], count: usize) {
             );
         }
     }
-}
-
-/// Wall time from spawn to exit, file to file, with spirv-opt's validator off.
-fn time_processes(rows: &[Row], ours: &Path, flags: &[String], peer_flags: &[String]) -> Result<()> {
-    let peer = crate::tools::prefix()?.join("bin/spirv-opt");
-    let peer_flags = [peer_flags, &["--skip-validation".to_owned()]].concat();
-    let folder = tempfile::tempdir()?;
-    let (input, output) = (folder.path().join("in.spv"), folder.path().join("out.spv"));
-    let mut seconds = [0.0; 2];
-    for Row { module, .. } in rows {
-        std::fs::write(&input, spirhone::format::to_bytes(&module.words()?))?;
-        for (total, (program, flags)) in seconds.iter_mut().zip([(ours, flags), (&peer, &peer_flags)]) {
-            let mut command = Command::new(program);
-            command
-                .arg(format!("--target-env={}", env_of(module)))
-                .args(flags)
-                .arg(&input)
-                .arg("-o")
-                .arg(&output);
-            // Cargo's search path would slow the loader down for both.
-            command.env_remove("LD_LIBRARY_PATH").stderr(Stdio::null());
-            let start = Instant::now();
-            let status = command.status().with_context(|| format!("cannot run {}", program.display()))?;
-            *total += start.elapsed().as_secs_f64();
-            ensure!(status.success(), "{} failed on {}", program.display(), module.path.display());
-            std::fs::remove_file(&output)?;
-        }
-    }
-    let [ours, peer] = seconds.map(|total| total * 1e3 / rows.len() as f64);
-    println!("  whole process: {ours:.2} ms a module against {peer:.2} ms, speed {:.1}x", peer / ours);
-    Ok(())
 }
 
 fn time_text_tools(reference: &Reference, modules: &[Module]) -> Result<()> {

@@ -76,6 +76,27 @@ pub fn sample(
     Checker::new(reference, 2)?.check(&modules.into_iter().step_by(step).collect::<Vec<_>>(), false, false)
 }
 
+/// The passes that spirv-opt's help lists for `-O`, `-Os` and `--legalize-hlsl`. Fails if it has a flag that we lack.
+pub fn peer_lists(peer: &Path) -> Result<BTreeMap<String, Vec<String>>> {
+    let help = String::from_utf8(Command::new(peer).arg("--help").output()?.stdout)?;
+    let mut lists: BTreeMap<String, Vec<String>> = BTreeMap::new();
+    let mut current = "";
+    for line in help.lines() {
+        if let Some(pass) = line.strip_prefix("\t\t") {
+            lists.entry(current.into()).or_default().push(format!("--{}", pass.trim()));
+        } else if line.starts_with("  -") {
+            current = line.trim().split(['=', '[', ' ', ',']).next().unwrap_or_default();
+            let is_the_shells = ["-h", "--version", "-Oconfig"].contains(&current);
+            ensure!(
+                is_the_shells || flags::find(current).is_some(),
+                "spirv-opt has `{current}`, and we do not"
+            );
+        }
+    }
+    ensure!(lists.len() == 3, "spirv-opt's help has {} lists of passes, not 3", lists.len());
+    Ok(lists)
+}
+
 struct Run {
     name: String,
     options: Options,
@@ -105,26 +126,10 @@ struct Checker<'a> {
 impl<'a> Checker<'a> {
     fn new(reference: &'a Reference, trials: u64) -> Result<Self> {
         let peer = tools::prefix()?.join("bin/spirv-opt");
-        let help = String::from_utf8(Command::new(&peer).arg("--help").output()?.stdout)?;
-        let mut lists: BTreeMap<&str, Vec<String>> = BTreeMap::new();
-        let mut current = "";
-        for line in help.lines() {
-            if let Some(pass) = line.strip_prefix("\t\t") {
-                lists.entry(current).or_default().push(format!("--{}", pass.trim()));
-            } else if line.starts_with("  -") {
-                current = line.trim().split(['=', '[', ' ', ',']).next().unwrap_or_default();
-                let is_the_shells = ["-h", "--version", "-Oconfig"].contains(&current);
-                ensure!(
-                    is_the_shells || flags::find(current).is_some(),
-                    "spirv-opt has `{current}`, and we do not"
-                );
-            }
-        }
-        ensure!(lists.len() == 3, "spirv-opt's help has {} lists of passes, not 3", lists.len());
         let mut runs = Vec::new();
-        for (flag, passes) in lists {
+        for (flag, passes) in peer_lists(&peer)? {
             let options = Options::parse(passes)?;
-            runs.push(Run { name: format!("the passes of {flag}"), options, peer_flags: vec![flag.into()] });
+            runs.push(Run { name: format!("the passes of {flag}"), options, peer_flags: vec![flag] });
         }
         for flag in FLAGS.iter().filter(|flag| matches!(flag.kind, Kind::Optimization | Kind::Transformation))
         {

@@ -1,6 +1,7 @@
 //! The project's development tasks.
 
 mod bench;
+mod commands;
 mod conformance;
 mod driver;
 mod executed;
@@ -32,6 +33,8 @@ enum Task {
     Flags(flags::Args),
     /// Measure speed and output size against spirv-opt.
     Bench(bench::Args),
+    /// Time every command through every interface, one file as a process, and batches.
+    BenchCommands(commands::Args),
     /// Check generated programs in the interpreter and with spirv-val, and shrink what fails.
     Random(random::Args),
     /// Run pipelines on lavapipe before and after optimization, and compare the results.
@@ -81,6 +84,7 @@ fn run() -> anyhow::Result<()> {
         Task::Conformance(args) => conformance::run(&args),
         Task::Flags(args) => flags::run(&args),
         Task::Bench(args) => bench::run(&args),
+        Task::BenchCommands(args) => commands::run(&args),
         Task::Verify(args) => verify::run(&args),
         Task::Versus(args) => versus::run(&args),
         Task::Scale(args) => scale::run(&args),

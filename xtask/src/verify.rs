@@ -1,7 +1,6 @@
 //! Runs `verify` on every module of some folders, before and after optimization.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
@@ -14,16 +13,12 @@ use spirhone_filetest::split_flags;
 use spirhone_spirv::{ExecutionModel, Op, instructions};
 
 use crate::reference::Reference;
-use crate::workload::{Module, Selection};
+use crate::workload::{Module, Workload};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Folders of modules, or single modules. Each is reported on its own.
-    #[arg(required = true)]
-    folders: Vec<PathBuf>,
-    /// The optimizer's flags, as one argument.
-    #[arg(long, allow_hyphen_values = true, default_value = "-O")]
-    flags: String,
+    #[command(flatten)]
+    workload: Workload,
     /// Judge spirv-opt's output in place of ours. A difference is then listed, and is no failure.
     #[arg(long)]
     peer: bool,
@@ -36,8 +31,6 @@ pub struct Args {
     /// List this many modules for each reason why verify could not tell.
     #[arg(long, value_name = "N", default_value = "1")]
     show: usize,
-    #[command(flatten)]
-    selection: Selection,
 }
 
 struct Row<'a> {
@@ -49,13 +42,13 @@ struct Row<'a> {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let flags = split_flags(&args.flags);
+    let flags = split_flags(&args.workload.flags);
     let optimizer = Options::parse(&flags)?;
     let mut options = spirhone::verify::options_for(&optimizer);
     (options.effort, options.fast_math) = (args.effort, options.fast_math || args.tolerant);
     let (reference, mut failures) = (args.peer.then(Reference::load).transpose()?, 0);
-    for folder in &args.folders {
-        let mut modules = args.selection.modules(folder)?;
+    for folder in &args.workload.folders {
+        let mut modules = args.workload.selection.modules(folder)?;
         modules.retain(|module| !(args.peer && module.crashes_peer));
         let judge = |optimizer: &mut Optimizer, module| -> Result<Row> {
             let input = Module::words(module)?;

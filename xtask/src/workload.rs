@@ -8,6 +8,19 @@ use anyhow::{Context, Result, ensure};
 use spirhone::format::{TargetEnv, load};
 use walkdir::WalkDir;
 
+/// What a task that optimizes folders of modules is given.
+#[derive(clap::Args)]
+pub struct Workload {
+    /// Folders of modules, or single modules. Each is reported on its own.
+    #[arg(required = true)]
+    pub folders: Vec<PathBuf>,
+    /// The optimizer's flags, and spirv-opt's, as one argument.
+    #[arg(long, allow_hyphen_values = true, default_value = "-O")]
+    pub flags: String,
+    #[command(flatten)]
+    pub selection: Selection,
+}
+
 #[derive(Default, clap::Args)]
 pub struct Selection {
     /// Only one half, by a hash of the file name that keeps the stages of a pipeline together.

@@ -87,7 +87,7 @@ typedef struct spirhone_preamble_options {
     uint32_t set;
     // It must be free in every stage of the pipeline.
     uint32_t binding;
-    // The most bytes that the block may have, up to 16,384. 0 stands for 256.
+    // The most bytes that the block may have, up to 16,384. 0 stands for 1,024.
     uint32_t budget;
     // Also moves arithmetic that feeds a position or a depth, unless that is `Invariant`.
     bool hoist_position;

@@ -19,7 +19,7 @@ pub struct spirhone_preamble_options {
     pub set: u32,
     /// It must be free in every stage of the pipeline.
     pub binding: u32,
-    /// The most bytes that the block may have, up to 16,384. 0 stands for 256.
+    /// The most bytes that the block may have, up to 16,384. 0 stands for 1,024.
     pub budget: u32,
     /// Also moves arithmetic that feeds a position or a depth, unless that is `Invariant`.
     pub hoist_position: bool,

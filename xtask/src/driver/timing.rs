@@ -1,39 +1,31 @@
 //! Lavapipe's pipeline creation time and run time for the input, spirv-opt's output and ours.
 
-use std::path::PathBuf;
-
 use anyhow::{Result, anyhow, ensure};
 use spirhone_driver::{Inputs, Job, Outcome, Settings, Worker};
 use spirhone_filetest::split_flags;
 
 use crate::reference::Reference;
-use crate::workload::{Module, Selection};
+use crate::workload::{Module, Workload};
 
 /// Runs after the first. The fastest counts.
 const REPEATS: usize = 5;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Folders of modules. Each is reported on its own.
-    #[arg(required = true)]
-    folders: Vec<PathBuf>,
-    /// The flags for both optimizers, as one argument.
-    #[arg(long, allow_hyphen_values = true, default_value = "-O")]
-    flags: String,
     #[command(flatten)]
-    selection: Selection,
+    workload: Workload,
 }
 
 /// Seconds of processor time: in the creation call, in the compilation left to the first run, and in a run.
 type Times = [f64; 3];
 
 pub fn run(args: &Args) -> Result<()> {
-    let (reference, flags) = (Reference::load()?, split_flags(&args.flags));
+    let (reference, flags) = (Reference::load()?, split_flags(&args.workload.flags));
     // A device keeps the sampling code that it has compiled, so each version has its own.
     let settings = Settings { optimizes: true, ..Settings::new(crate::tools::prefix()?) };
     let mut workers = [(); 3].map(|()| Worker::new(settings.clone()));
-    for folder in &args.folders {
-        let pipelines = args.selection.pipelines(folder)?;
+    for folder in &args.workload.folders {
+        let pipelines = args.workload.selection.pipelines(folder)?;
         let mut rows = Vec::new();
         for pipeline in &pipelines {
             match measure(&reference, &mut workers, pipeline, &flags) {

@@ -18,6 +18,9 @@ use crate::driver::{Lavapipe, plan, summarize};
 use crate::reference::Reference;
 use crate::workload::{Module, Selection};
 
+/// How spirv-opt makes the variant in which each constant has its default.
+pub const PEER_FLAGS: [&str; 3] = ["--freeze-spec-const", "--fold-spec-const-op-composite", "-O"];
+
 #[derive(clap::Args)]
 pub struct Args {
     /// Folders of modules.
@@ -85,8 +88,8 @@ fn peer(
     let defaults: Vec<String> = prepared.resolve(values)?.into_iter().map(spell).collect();
     let set =
         (!defaults.is_empty()).then(|| format!("--set-spec-const-default-value={}", defaults.join(" ")));
-    let rest = ["--freeze-spec-const", "--fold-spec-const-op-composite", "-O"].map(String::from);
-    let flags: Vec<String> = set.into_iter().chain(rest).collect();
+
+    let flags: Vec<String> = set.into_iter().chain(PEER_FLAGS.map(String::from)).collect();
     let (output, time) =
         reference.optimize(words, TargetEnv::Spv1_6, &flags).map_err(|cause| anyhow!(cause))?;
     Ok((Stats::of(&output)?.instructions, time))

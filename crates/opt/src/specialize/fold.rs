@@ -17,11 +17,13 @@ pub(super) struct Folder<'a> {
     /// Leaves the code alone, and hands a constant's name on to its value.
     pub is_gentle: bool,
     misfit: Option<Op>,
+    /// An insertion repeats all the members of a constant. Past this many, insertions stay as they are.
+    spare_members: u32,
 }
 
 impl<'a> Folder<'a> {
     pub fn new(values: &'a Assignment, floats: FloatModes) -> Self {
-        Self { values, floats, is_gentle: false, misfit: None }
+        Self { values, floats, is_gentle: false, misfit: None, spare_members: 1 << 22 }
     }
 
     pub fn finish(self) -> Result<(), Refusal> {
@@ -76,7 +78,7 @@ impl<'a> Folder<'a> {
     }
 
     #[inline]
-    fn instruction(&self, m: &mut Module, id: Id, op: Op) -> Option<Id> {
+    fn instruction(&mut self, m: &mut Module, id: Id, op: Op) -> Option<Id> {
         let is_foldable = m.args(id).iter().any(|&arg| m.is_constant(arg))
             && !m[id].flags.intersects(Flags::DECORATED | Flags::NON_UNIFORM)
             && !m.traits(m.ty(id)).contains(Traits::STORAGE_ONLY);
@@ -84,7 +86,7 @@ impl<'a> Folder<'a> {
     }
 
     /// `skipped` literals of `id` come before those of `op`.
-    fn operation(&self, m: &mut Module, id: Id, op: Op, skipped: usize) -> Option<Id> {
+    fn operation(&mut self, m: &mut Module, id: Id, op: Op, skipped: usize) -> Option<Id> {
         let path = |m: &Module| SmallVec::<[u32; 4]>::from_slice(&m.lits(id)[skipped..]);
         let value = match (op, m.args(id)) {
             (Op::Select, &[condition, yes, no]) if m.constant_splat(condition).is_some() => {
@@ -97,7 +99,9 @@ impl<'a> Folder<'a> {
             (Op::CompositeExtract, &[whole]) => {
                 path(m).into_iter().try_fold(whole, |value, index| m.constant_member(value, index))?
             }
-            (Op::CompositeInsert, &[part, whole]) if skipped > 0 => insert(m, part, whole, &path(m))?,
+            (Op::CompositeInsert, &[part, whole]) if skipped > 0 => {
+                insert(m, part, whole, &path(m), &mut self.spare_members)?
+            }
             (Op::VectorShuffle, &[first, second]) if skipped > 0 => {
                 shuffle(m, m.ty(id), [first, second], &path(m))?
             }
@@ -138,12 +142,13 @@ fn from_members(m: &mut Module, ty: Id, members: &[Id]) -> Id {
     m.intern(if is_final { Op::ConstantComposite } else { Op::SpecConstantComposite }, ty, members, &[])
 }
 
-fn insert(m: &mut Module, part: Id, whole: Id, path: &[u32]) -> Option<Id> {
+fn insert(m: &mut Module, part: Id, whole: Id, path: &[u32], spare_members: &mut u32) -> Option<Id> {
     /// What fits one instruction.
     const MAX_MEMBERS: u32 = 65_000;
     let (mut levels, mut inner) = (Vec::new(), whole);
     for &index in path {
         let count = m.member_count(m.ty(inner)).filter(|&count| count <= MAX_MEMBERS)?;
+        *spare_members = spare_members.checked_sub(count)?;
         let members: Vec<Id> = (0..count).map(|at| m.constant_member(inner, at)).collect::<Option<_>>()?;
         let ty = m.ty(std::mem::replace(&mut inner, *members.get(index as usize)?));
         levels.push((ty, members, index as usize));

@@ -7,30 +7,43 @@
 use spirhone_ir::{Func, Id, Module, Table};
 use spirhone_spirv::{Op, StorageClass, Version};
 
-use super::edit::{bodies, class_of, held, is_chain};
+use super::edit::{bodies, class_of, held, is_chain, max_ids};
 use super::{Refusal, refuse};
 
 /// The parts that one conversion may have, and how deep they may nest.
 const MAX_PARTS: u32 = 60_000;
 const MAX_DEPTH: u32 = 64;
-
 /// Passes a variable where an access chain was passed, which Logical addressing forbids.
 pub fn pass_variables(m: &mut Module) -> Result<(), Refusal> {
-    copy_arguments(m, |m, arg, _| is_chain(m, arg))
+    copy_arguments(m, max_ids(m), |m, arg, _| is_chain(m, arg))
 }
 
 /// Converts each stored value and each argument to the very type that it goes to.
 pub fn match_types(m: &mut Module) -> Result<(), Refusal> {
-    for store in super::edit::code(m).into_iter() {
+    let max_ids = max_ids(m);
+    for store in super::edit::code(m) {
         if m.op(store) == Op::Store && held(m, m.arg(store, 0)).is_some() {
             let value = convert(m, store, m.arg(store, 1), held(m, m.arg(store, 0)))?;
             m.set_arg(store, 1, value);
+            check_growth(m, max_ids)?;
         }
     }
-    copy_arguments(m, |m, arg, param| held(m, arg) != held(m, param))
+    copy_arguments(m, max_ids, |m, arg, param| held(m, arg) != held(m, param))
 }
 
-fn copy_arguments(m: &mut Module, needs_copy: fn(&Module, Id, Id) -> bool) -> Result<(), Refusal> {
+fn check_growth(m: &Module, max_ids: usize) -> Result<(), Refusal> {
+    if m.id_bound() > max_ids {
+        refuse("to convert these aggregates by their members makes the module too large")
+    } else {
+        Ok(())
+    }
+}
+
+fn copy_arguments(
+    m: &mut Module,
+    max_ids: usize,
+    needs_copy: fn(&Module, Id, Id) -> bool,
+) -> Result<(), Refusal> {
     let written = find_written(m);
     for func in bodies(m) {
         for call in m.body(func).filter(|&id| m.op(id) == Op::FunctionCall).collect::<Vec<_>>() {
@@ -55,6 +68,7 @@ fn copy_arguments(m: &mut Module, needs_copy: fn(&Module, Id, Id) -> bool) -> Re
                 if written.get(param) {
                     copy(m, after, arg, local)?;
                 }
+                check_growth(m, max_ids)?;
             }
         }
     }

@@ -19,6 +19,8 @@ struct Sinker {
     needed_in: Table<Id, Block>,
     /// The pointers into read-only memory.
     is_constant: Table<Id, bool>,
+    /// What was last moved to each block, which saves a walk over its phis.
+    first: Table<Block, Id>,
 }
 
 impl Sinker {
@@ -41,7 +43,8 @@ impl Sinker {
             let moves = is_chain(m, id)
                 || (m.op(id) == Op::Load && m.lits(id).is_empty() && self.reads_constant(m, id));
             if let Some(target) = self.target(m, id).filter(|_| moves) {
-                m.move_before(m.first_after_phis(target), id);
+                let first = std::mem::replace(self.first.entry(target), id);
+                m.move_before(first.get().unwrap_or_else(|| m.first_after_phis(target)), id);
             }
             m.args(id).iter().for_each(|&arg| self.need(m, arg, m[id].block));
         }

@@ -21,6 +21,11 @@ pub fn everything(m: &Module) -> impl Iterator<Item = Id> + '_ {
     sections.into_iter().flatten().copied().chain(functions).chain(m.trailer.iter().copied())
 }
 
+/// The id bound past which a transformation that repeats code refuses the module.
+pub fn max_ids(m: &Module) -> usize {
+    8 * m.id_bound() + (1 << 20)
+}
+
 /// The functions that have a body.
 pub fn bodies(m: &Module) -> Vec<Func> {
     m.functions().filter(|&func| !m[func].blocks.is_empty()).collect()
@@ -86,6 +91,20 @@ pub fn array_like(m: &mut Module, array: Id, element: Id) -> Id {
 pub fn binding(m: &Module, variable: Id) -> Option<(u32, u32)> {
     m.decoration_value(variable, Decoration::DescriptorSet)
         .zip(m.decoration_value(variable, Decoration::Binding))
+}
+
+/// The notes on each member of a struct. To search them all for each member would be quadratic.
+pub fn member_notes(m: &Module, ty: Id) -> Vec<Vec<Id>> {
+    let mut members = vec![Vec::new(); m[ty].arg_count()];
+    for note in m.notes(ty) {
+        let member = m
+            .note_decoration(note)
+            .map_or_else(|| (m.op(note) == Op::MemberName).then(|| m.lits(note)[0]), |found| found.member);
+        if let Some(notes) = member.and_then(|member| members.get_mut(member as usize)) {
+            notes.push(note);
+        }
+    }
+    members
 }
 
 /// How a refusal names a variable or a function.

@@ -4,7 +4,7 @@
 //! defined, for all the users that need it in the other width.
 
 use spirhone_ir::eval::evaluate;
-use spirhone_ir::{Flags, Func, Id, Module, Props, Scalar, Shape, Table, Typing};
+use spirhone_ir::{Block, Flags, Func, Id, Module, Props, Scalar, Shape, Table, Typing};
 use spirhone_spirv::{Capability, Decoration, Op};
 
 use super::edit::{add_capability, bodies, describe_types, everything};
@@ -33,6 +33,7 @@ struct Narrowing {
     is_half: Table<Id, bool>,
     /// Each value in its other width.
     converted: Table<Id, Id>,
+    after_phis: Table<Block, Id>,
 }
 
 impl Narrowing {
@@ -90,7 +91,11 @@ impl Narrowing {
         }
         let ty = with_width(m, m.ty(value), if self.is_half.get(value) { 32 } else { 16 });
         let anchor = match m.op(value) {
-            Op::Phi => m.first_after_phis(m[value].block),
+            Op::Phi => {
+                let anchor = self.after_phis.entry(m[value].block);
+                *anchor = anchor.get().unwrap_or_else(|| m.first_after_phis(m[value].block));
+                *anchor
+            }
             _ if m[value].block.is_none() || m.op(value) == Op::FunctionParameter => {
                 m[m[func].entry()].first()
             }

@@ -5,6 +5,7 @@
 //! several places has the marks of them all, which costs time but is never wrong.
 
 use bitflags::bitflags;
+use rustc_hash::FxHashMap;
 use spirhone_ir::{Access, Func, Id, Module, Table, Traits};
 use spirhone_spirv::{
     AddressingModel, Capability, Decoration, ExecutionModel, ImageOperands, MemoryAccess, MemoryModel,
@@ -53,75 +54,81 @@ pub fn run(m: &mut Module) -> Result<(), Refusal> {
     Ok(())
 }
 
-/// The marks that decorations give `id`, or one of its members.
-fn declared(m: &Module, id: Id, member: Option<u32>) -> Marks {
-    let marks = m.decorations(id).filter(|found| found.member == member).map(|found| match found.kind {
-        Decoration::Coherent => Marks::COHERENT,
-        Decoration::Volatile => Marks::VOLATILE,
-        _ => Marks::empty(),
-    });
-    marks.collect()
-}
-
 struct Tracer(Table<Id, Marks>);
 
-impl Tracer {
-    fn of(m: &Module) -> Self {
-        let mut tracer = Self(Table::default());
-        everything(m).for_each(|id| tracer.0.set(id, declared(m, id, None)));
-        let order = callers_first(m);
-        // Callers come first, so only loops and returned pointers need another round.
-        let mut changed = true;
-        while std::mem::take(&mut changed) {
-            for &func in &order {
-                m.body(func).for_each(|id| changed |= tracer.follow(m, func, id));
+/// Where marks start, and the ways that they go.
+#[derive(Default)]
+struct Flows {
+    of_members: FxHashMap<(Id, u32), Marks>,
+    starts: Vec<(Id, Marks)>,
+    /// From the first value to the second.
+    edges: Vec<(Id, Id)>,
+}
+
+impl Flows {
+    fn declare(&mut self, m: &Module, id: Id) {
+        for found in m.decorations(id) {
+            let marks = match found.kind {
+                Decoration::Coherent => Marks::COHERENT,
+                Decoration::Volatile => Marks::VOLATILE,
+                _ => continue,
+            };
+            match found.member {
+                Some(member) => *self.of_members.entry((id, member)).or_default() |= marks,
+                None => self.starts.push((id, marks)),
             }
         }
-        tracer
     }
 
-    fn add(&mut self, id: Id, marks: Marks) -> bool {
-        let old = self.0.get(id);
-        self.0.set(id, old | marks);
-        !old.contains(marks)
-    }
-
-    fn follow(&mut self, m: &Module, func: Func, id: Id) -> bool {
+    fn follow(&mut self, m: &Module, func: Func, id: Id) {
         let carries =
             |value: Id| class_of(m, value).is_some() || m.traits(m.ty(value)).contains(Traits::OPAQUE);
         let args = m.args(id);
-        let mut changed = false;
         match m.op(id) {
             Op::FunctionCall => {
-                for (&param, &arg) in m[m.function_of(args[0])].params.iter().zip(&args[1..]) {
-                    changed |= self.add(param, self.0.get(arg));
-                }
+                let params = m[m.function_of(args[0])].params.iter().copied();
+                self.edges.extend(args[1..].iter().copied().zip(params));
             }
-            Op::ReturnValue => return self.add(m[func].id, self.0.get(args[0])),
+            Op::ReturnValue => return self.edges.push((args[0], m[func].id)),
             // A pointer or a handle keeps its marks while a variable holds it.
-            Op::Store if carries(args[1]) => return self.add(args[0], self.0.get(args[1])),
+            Op::Store if carries(args[1]) => return self.edges.push((args[1], args[0])),
             _ => {}
         }
         if !carries(id) {
-            return changed;
+            return;
         }
-        let mut marks: Marks = args.iter().map(|&arg| self.0.get(arg)).collect();
-        let path = match m.op(id) {
-            Op::AccessChain | Op::InBoundsAccessChain => Some((held(m, args[0]), 1)),
-            Op::PtrAccessChain | Op::InBoundsPtrAccessChain => Some((held(m, args[0]), 2)),
-            Op::UntypedAccessChainKHR | Op::UntypedInBoundsAccessChainKHR => Some((args[0], 2)),
-            _ => None,
+        self.edges.extend(args.iter().map(|&arg| (arg, id)));
+        let (mut ty, first) = match m.op(id) {
+            Op::AccessChain | Op::InBoundsAccessChain => (held(m, args[0]), 1),
+            Op::PtrAccessChain | Op::InBoundsPtrAccessChain => (held(m, args[0]), 2),
+            Op::UntypedAccessChainKHR | Op::UntypedInBoundsAccessChainKHR => (args[0], 2),
+            _ => return,
         };
-        if let Some((mut ty, first)) = path {
-            for &index in &args[first..] {
-                if m.op(ty) == Op::TypeStruct && m.traits(ty).intersects(Traits::COHERENT | Traits::VOLATILE)
-                {
-                    marks |= declared(m, ty, m.constant_index(index));
-                }
-                ty = m.indexed_type(ty, index).unwrap_or_default();
+        for &index in &args[first..] {
+            let marks = m.constant_index(index).and_then(|member| self.of_members.get(&(ty, member)));
+            self.starts.extend(marks.map(|&marks| (id, marks)));
+            ty = m.indexed_type(ty, index).unwrap_or_default();
+        }
+    }
+}
+
+impl Tracer {
+    fn of(m: &Module) -> Self {
+        let mut flows = Flows::default();
+        everything(m).for_each(|id| flows.declare(m, id));
+        m.functions().for_each(|func| m.body(func).for_each(|id| flows.follow(m, func, id)));
+        let (Flows { starts: mut pending, mut edges, .. }, mut marked) =
+            (flows, Table::<Id, Marks>::default());
+        edges.sort_unstable();
+        // A value gains each mark once.
+        while let Some((id, marks)) = pending.pop() {
+            if !marked.get(id).contains(marks) {
+                *marked.entry(id) |= marks;
+                let onward = &edges[edges.partition_point(|edge| edge.0 < id)..];
+                pending.extend(onward.iter().take_while(|edge| edge.0 == id).map(|edge| (edge.1, marks)));
             }
         }
-        self.add(id, marks) || changed
+        Self(marked)
     }
 
     /// The marks of an access to all that `pointer` points to.

@@ -29,6 +29,21 @@ impl Reach {
         all.into_iter().filter(|&id| m.op(id) == Op::Function).map(|id| m.function_of(id)).collect()
     }
 
+    /// Marks the `OpFunction` of each of `callees`, and of all that reach one through calls.
+    pub fn callers(&self, m: &Module, mut callees: Vec<Func>) -> Table<Id, bool> {
+        let mut callers = vec![Vec::new(); m.function_bound()];
+        for func in m.functions() {
+            let called = self.named[func.index()].iter().filter(|&&id| m.op(id) == Op::Function);
+            called.for_each(|&id| callers[m.function_of(id).index()].push(func));
+        }
+        let mut found = Table::default();
+        while let Some(func) = callees.pop() {
+            found.insert(m[func].id);
+            callees.append(&mut callers[func.index()]);
+        }
+        found
+    }
+
     /// The global variables that an entry point uses statically.
     pub fn variables(&mut self, m: &Module, entry_point: Id) -> Vec<Id> {
         let mut all = self.all(m, [m.entry_function(entry_point)]);

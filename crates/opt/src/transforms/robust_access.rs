@@ -1,10 +1,13 @@
 //! Clamps every index into an array, a matrix or a vector to the bounds of what it indexes.
 
-use spirhone_ir::{Id, Module};
+use spirhone_ir::{Id, Module, Table};
 use spirhone_spirv::{AddressingModel, Capability, Op, RawAccessChainOperands, StorageClass};
 
 use super::edit::{add_to_mask, class_of, code, emit, held, is_chain, resize_index};
 use super::{Refusal, refuse};
+
+/// For a value that only repeats another, the first of them.
+type Copies = Table<Id, Id>;
 
 pub fn run(m: &mut Module) -> Result<(), Refusal> {
     if !m.is_structured() || m.lits(m.memory_model[0])[0] != AddressingModel::Logical.0 {
@@ -13,11 +16,17 @@ pub fn run(m: &mut Module) -> Result<(), Refusal> {
     if m.implies_capability(Capability::VariablePointersStorageBuffer) {
         return refuse("accesses through variable pointers cannot be bounded");
     }
+    let mut copies = Copies::default();
     for id in code(m) {
+        if let (&[pointer], true) = (m.args(id), is_chain(m, id) || m.op(id) == Op::CopyObject) {
+            copies.set(id, copies.get(pointer).get().unwrap_or(pointer));
+        }
         match m.op(id) {
-            Op::AccessChain | Op::InBoundsAccessChain => clamp_chain(m, id, held(m, m.arg(id, 0)), 1)?,
+            Op::AccessChain | Op::InBoundsAccessChain => {
+                clamp_chain(m, &copies, id, held(m, m.arg(id, 0)), 1)?
+            }
             Op::UntypedAccessChainKHR | Op::UntypedInBoundsAccessChainKHR => {
-                clamp_chain(m, id, m.arg(id, 0), 2)?
+                clamp_chain(m, &copies, id, m.arg(id, 0), 2)?
             }
             // The driver bounds these, if it is asked to.
             Op::RawAccessChainNV if m.lits(id).iter().all(|&mask| mask == 0) => {
@@ -25,8 +34,8 @@ pub fn run(m: &mut Module) -> Result<(), Refusal> {
                     add_to_mask(m, id, RawAccessChainOperands::RobustnessPerComponentNV.0);
                 }
             }
-            Op::VectorExtractDynamic => clamp(m, id, 1, m.ty(m.arg(id, 0)))?,
-            Op::VectorInsertDynamic => clamp(m, id, 2, m.ty(id))?,
+            Op::VectorExtractDynamic => clamp(m, &copies, id, 1, m.ty(m.arg(id, 0)))?,
+            Op::VectorInsertDynamic => clamp(m, &copies, id, 2, m.ty(id))?,
             _ => {}
         }
     }
@@ -34,13 +43,13 @@ pub fn run(m: &mut Module) -> Result<(), Refusal> {
 }
 
 /// The indices of `chain` start at position `first`, and lead into `ty`.
-fn clamp_chain(m: &mut Module, chain: Id, mut ty: Id, first: usize) -> Result<(), Refusal> {
+fn clamp_chain(m: &mut Module, copies: &Copies, chain: Id, mut ty: Id, first: usize) -> Result<(), Refusal> {
     // Only the application knows the size of a descriptor heap.
     let base = m.arg(chain, first - 1);
     let is_heap = !is_chain(m, chain) && class_of(m, base) == Some(StorageClass::UniformConstant);
     for position in first..m[chain].arg_count() {
         if m.op(ty) != Op::TypeStruct && !(is_heap && m.op(ty) == Op::TypeRuntimeArray) {
-            clamp(m, chain, position, ty)?;
+            clamp(m, copies, chain, position, ty)?;
         }
         let Some(inner) = m.indexed_type(ty, m.arg(chain, position)) else {
             return refuse("the indices of an untyped access chain do not fit its type");
@@ -51,7 +60,7 @@ fn clamp_chain(m: &mut Module, chain: Id, mut ty: Id, first: usize) -> Result<()
 }
 
 /// Bounds the argument of `user` at `position`, which is a signed index into a `composite`.
-fn clamp(m: &mut Module, user: Id, position: usize, composite: Id) -> Result<(), Refusal> {
+fn clamp(m: &mut Module, copies: &Copies, user: Id, position: usize, composite: Id) -> Result<(), Refusal> {
     let index = m.arg(user, position);
     let Some(shape) = m.shape_of(index) else { return refuse("an index of this width cannot be bounded") };
     let largest = shape.scalar.mask() >> 1;
@@ -67,7 +76,7 @@ fn clamp(m: &mut Module, user: Id, position: usize, composite: Id) -> Result<(),
         }
         None if m.constant_bits(index) == Some(0) => return Ok(()),
         None => {
-            let count = count(m, user, position, composite)?;
+            let count = count(m, copies, user, position, composite)?;
             let bits = m.lits(m.ty(count))[0].max(shape.scalar.bits());
             let ty = m.int_type(bits, false);
             let count = if m.shape_of(count) == m.shape(ty) {
@@ -88,7 +97,7 @@ fn clamp(m: &mut Module, user: Id, position: usize, composite: Id) -> Result<(),
 }
 
 /// The members of a composite whose size is not fixed.
-fn count(m: &mut Module, user: Id, position: usize, composite: Id) -> Result<Id, Refusal> {
+fn count(m: &mut Module, copies: &Copies, user: Id, position: usize, composite: Id) -> Result<Id, Refusal> {
     let uint = m.int_type(32, false);
     match m.op(composite) {
         Op::TypeArray | Op::TypeVectorIdEXT => Ok(m.arg(composite, 1)),
@@ -103,7 +112,7 @@ fn count(m: &mut Module, user: Id, position: usize, composite: Id) -> Result<Id,
                 "a runtime array that an untyped pointer reaches outside its block has no known length",
             ),
         },
-        _ => match enclosing_block(m, user, position) {
+        _ => match enclosing_block(m, copies, user, position) {
             Some((block, member)) => Ok(m.emit_before(user, Op::ArrayLength, uint, &[block], &[member])),
             None => refuse("a runtime array of descriptors, or one that is a parameter, has no known length"),
         },
@@ -112,10 +121,11 @@ fn count(m: &mut Module, user: Id, position: usize, composite: Id) -> Result<Id,
 
 /// A pointer to the struct that ends in the runtime array which `chain` indexes at `position`, and the
 /// number of that member.
-fn enclosing_block(m: &mut Module, chain: Id, position: usize) -> Option<(Id, u32)> {
+fn enclosing_block(m: &mut Module, copies: &Copies, chain: Id, position: usize) -> Option<(Id, u32)> {
     let mut path = m.args(chain)[..position].to_vec();
-    while let [pointer] = path[..] {
-        path = (is_chain(m, pointer) || m.op(pointer) == Op::CopyObject).then(|| m.args(pointer).to_vec())?;
+    if let [pointer] = path[..] {
+        let pointer = copies.get(pointer).get().unwrap_or(pointer);
+        path = is_chain(m, pointer).then(|| m.args(pointer).to_vec())?;
     }
     let member = path.pop()?;
     let ty = path[1..].iter().try_fold(held(m, path[0]), |ty, &index| m.indexed_type(ty, index))?;

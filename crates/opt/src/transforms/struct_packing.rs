@@ -5,7 +5,7 @@
 use spirhone_ir::{Id, Module};
 use spirhone_spirv::{Decoration, Op};
 
-use super::edit::is_array;
+use super::edit::{is_array, member_notes};
 use super::{Refusal, refuse};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,12 +68,13 @@ pub fn run(m: &mut Module, name: &str, rule: Packing) -> Result<(), Refusal> {
     if named.is_empty() {
         return refuse(format!("`{name}` has no explicit layout"));
     }
+    named.sort_unstable();
     let mut layouts = Layouts { rule, structs: Default::default() };
     for ty in m.globals.clone() {
         if m.op(ty) != Op::TypeStruct {
             continue;
         }
-        if named.contains(&ty) {
+        if named.binary_search(&ty).is_ok() {
             layouts.pack(m, ty).or_else(|member| {
                 refuse(format!(
                     "member {member} of `{name}` has a stride or a size that the rule does not allow"
@@ -85,6 +86,14 @@ pub fn run(m: &mut Module, name: &str, rule: Packing) -> Result<(), Refusal> {
     Ok(())
 }
 
+fn decoration<'m>(m: &'m Module, notes: &[Id], kind: Decoration) -> Option<&'m [u32]> {
+    notes
+        .iter()
+        .filter_map(|&note| m.note_decoration(note))
+        .find(|found| found.kind == kind)
+        .map(|found| found.lits)
+}
+
 struct Layouts {
     rule: Packing,
     structs: spirhone_ir::Table<Id, Option<Extent>>,
@@ -94,8 +103,8 @@ impl Layouts {
     /// Fails with the member that cannot be placed.
     fn pack(&self, m: &mut Module, ty: Id) -> Result<(), u32> {
         let (mut end, mut offsets) = (0u64, Vec::new());
-        for member in 0..m[ty].arg_count() as u32 {
-            let Extent { size, align } = self.member(m, ty, member).ok_or(member)?;
+        for (member, notes) in (0u32..).zip(member_notes(m, ty)) {
+            let Extent { size, align } = self.member(m, m.arg(ty, member as usize), &notes).ok_or(member)?;
             let mut offset = end.next_multiple_of(align);
             if self.rule == Packing::HlslCbuffer && offset % 16 + size > 16 {
                 offset = offset.next_multiple_of(16);
@@ -111,19 +120,20 @@ impl Layouts {
     }
 
     fn measure(&mut self, m: &Module, ty: Id) {
-        let parts = (0..m[ty].arg_count() as u32).try_fold((0, 1), |(end, align): (u64, u64), member| {
-            let offset = u64::from(*m.member_decoration(ty, member, Decoration::Offset)?.first()?);
-            let part = self.member(m, ty, member)?;
+        let mut members = m.args(ty).iter().zip(member_notes(m, ty));
+        let parts = members.try_fold((0, 1), |(end, align): (u64, u64), (&member, notes)| {
+            let offset = u64::from(*decoration(m, &notes, Decoration::Offset)?.first()?);
+            let part = self.member(m, member, &notes)?;
             Some((end.max(offset + part.size), align.max(part.align)))
         });
         self.structs.set(ty, parts.map(|(end, align)| self.rule.aggregate(end, align)));
     }
 
-    fn member(&self, m: &Module, parent: Id, member: u32) -> Option<Extent> {
+    fn member(&self, m: &Module, ty: Id, notes: &[Id]) -> Option<Extent> {
         let inwards = |&ty: &Id| is_array(m, ty).then(|| m.arg(ty, 0));
-        let mut arrays: Vec<Id> = std::iter::successors(m.member_type(parent, member), inwards).collect();
+        let mut arrays: Vec<Id> = std::iter::successors(Some(ty), inwards).collect();
         let (ty, rule) = (arrays.pop()?, self.rule);
-        let decoration = |kind| m.member_decoration(parent, member, kind);
+        let decoration = |kind| decoration(m, notes, kind);
         let element = match m.shape(ty) {
             Some(shape) => {
                 let (lane, rows, columns) =

@@ -23,9 +23,10 @@ pub fn run(m: &mut Module) -> Result<(), Refusal> {
     );
     // No variable may hold an untyped logical pointer that has a stride.
     let holders = m.globals.iter().filter(|&&ty| m.is_type(ty) && m.op(ty) != Op::TypeFunction);
-    let strided =
-        holders.flat_map(|&ty| m.args(ty)).filter(|&&ty| m.has_decoration(ty, Decoration::ArrayStride));
-    typed.extend(strided.filter_map(|&ty| m.storage_class(ty)).filter(|&class| !m.is_physical(class)));
+    let logical = holders
+        .flat_map(|&ty| m.args(ty))
+        .filter_map(|&ty| Some((ty, m.storage_class(ty).filter(|&class| !m.is_physical(class))?)));
+    typed.extend(logical.filter(|it| m.has_decoration(it.0, Decoration::ArrayStride)).map(|it| it.1));
     let converts = |m: &Module, ty: Id| match m
         .storage_class(ty)
         .filter(|class| m.op(ty) == Op::TypePointer && !typed.contains(class))

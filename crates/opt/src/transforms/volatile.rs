@@ -10,12 +10,16 @@ use super::edit::{add_to_mask, class_of, is_chain};
 use super::reach::Reach;
 
 pub fn run(m: &mut Module) {
-    let mut reach = Reach::of(m);
-    for entry in m.entry_points.clone() {
-        let model = m.execution_model(entry);
+    let (mut reach, mut entries) = (Reach::of(m), m.entry_points.clone());
+    // The entry points of one stage are taken together, since they may share all their code.
+    entries.sort_by_key(|&entry| m.execution_model(entry).0);
+    let stages = entries.chunk_by(|&a, &b| m.execution_model(a) == m.execution_model(b)).collect::<Vec<_>>();
+    for entries in stages {
+        let model = m.execution_model(entries[0]);
         let changes =
             |&id: &Id| m.built_in(id).is_some_and(|built_in| can_change(built_in, model, m.version));
-        let variables: Vec<Id> = m.args(entry)[1..].iter().copied().filter(changes).collect();
+        let variables: Vec<Id> =
+            entries.iter().flat_map(|&entry| &m.args(entry)[1..]).copied().filter(changes).collect();
         if !m.has_capability(Capability::VulkanMemoryModel) {
             for variable in variables {
                 if !m.has_decoration(variable, Decoration::Volatile) {
@@ -25,7 +29,7 @@ pub fn run(m: &mut Module) {
         } else if !variables.is_empty() {
             // That model has no such decoration, and marks each load instead.
             let mut pointers: FxHashSet<Id> = variables.into_iter().collect();
-            for func in reach.functions(m, [m.entry_function(entry)]) {
+            for func in reach.functions(m, entries.iter().map(|&entry| m.entry_function(entry))) {
                 pointers.extend(
                     m[func].params.iter().filter(|&&id| class_of(m, id) == Some(StorageClass::Input)),
                 );

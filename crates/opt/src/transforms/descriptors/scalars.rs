@@ -77,6 +77,8 @@ struct Splitter {
     roots: Table<Id, Id>,
     /// For each old variable, the new ones that stay.
     leaves: FxHashMap<Id, Vec<Id>>,
+    /// For each member of a struct, its first binding within that, and its notes.
+    members: FxHashMap<Id, Vec<(u64, Vec<Id>)>>,
 }
 
 fn count_bindings(m: &Module) -> Table<Id, u32> {
@@ -180,12 +182,22 @@ impl Splitter {
         }
         let ty = held(m, whole);
         let size = |&member: &Id| u64::from(self.bindings.get(member).max(1));
-        let (offset, suffix) = match m.op(ty) {
-            Op::TypeArray => (u64::from(index) * size(&m.arg(ty, 0)), format!("[{index}]")),
-            _ => (
-                m.args(ty).iter().take(index as usize).map(size).sum(),
-                format!(".{}", m.member_name(ty, index).unwrap_or_else(|| index.to_string())),
-            ),
+        let (offset, notes) = match m.op(ty) {
+            Op::TypeArray => (u64::from(index) * size(&m.arg(ty, 0)), Vec::new()),
+            _ => {
+                let offsets = m
+                    .args(ty)
+                    .iter()
+                    .scan(0, |next, member| Some(std::mem::replace(next, *next + size(member))));
+                let members =
+                    self.members.entry(ty).or_insert_with(|| offsets.zip(member_notes(m, ty)).collect());
+                members.get(index as usize).cloned().unwrap_or_default()
+            }
+        };
+        let suffix = match notes.iter().find(|&&note| m.op(note) == Op::MemberName) {
+            Some(&name) => format!(".{}", m.string(name, 1)),
+            None if m.op(ty) == Op::TypeArray => format!("[{index}]"),
+            None => format!(".{index}"),
         };
         let number = binding(m, whole).and_then(|(_, first)| u32::try_from(u64::from(first) + offset).ok());
         let Some((member, number)) = m.type_at(ty, &[index]).zip(number) else {
@@ -195,7 +207,7 @@ impl Splitter {
         m.globals.push(part);
         point_to(m, part, member);
         set_decoration(m, part, Decoration::Binding, number);
-        let own = m.decorations(ty).filter(|found| found.member == Some(index));
+        let own = notes.iter().filter_map(|&note| m.note_decoration(note));
         for (kind, lits) in own.map(|found| (found.kind, found.lits.to_vec())).collect::<Vec<_>>() {
             if !m.has_decoration(part, kind) {
                 m.decorate(part, kind, &lits);

@@ -11,9 +11,6 @@ use crate::passes::handles::Handles;
 use crate::transforms::edit::*;
 use crate::transforms::{Refusal, refuse};
 
-/// The most instructions that the switches of one function may have.
-const MAX_GROWTH: usize = 1 << 20;
-
 /// The longest way from a choice to its use that is followed.
 const MAX_PATH: usize = 64;
 
@@ -45,7 +42,8 @@ impl Choices for VariableIndices {
 }
 
 pub fn run(m: &mut Module) -> Result<(), Refusal> {
-    bodies(m).into_iter().try_for_each(|func| expand(m, func, &VariableIndices))
+    let mut expander = Expander::new(m);
+    bodies(m).into_iter().try_for_each(|func| expander.expand(m, func, &VariableIndices))
 }
 
 pub fn is_opaque(m: &Module, value: Id) -> bool {
@@ -54,54 +52,67 @@ pub fn is_opaque(m: &Module, value: Id) -> bool {
         && m.op(m.ty(value)) != Op::TypeVoid
 }
 
-pub fn expand(m: &mut Module, func: Func, choices: &impl Choices) -> Result<(), Refusal> {
-    let can_branch = |m: &Module, id: Id| {
-        let joins = !is_opaque(m, id) && !m.traits(m.ty(id)).contains(Traits::STORAGE_ONLY);
-        joins && m[id].next().is_some() && !m[id].is_debug_record()
-    };
-    // Taken from the end, so that a block is split from its end.
-    let mut users: Vec<Id> = m.body(func).filter(|&id| can_branch(m, id)).collect();
-    let start = m.id_bound();
-    while let Some(user) = users.pop() {
-        let Some(path) = find_path(m, user, choices) else { continue };
-        let (selector, count) = choices.selector(m, path[0]).expect("a path starts at a choice");
-        if count as usize > limits::PREDECESSORS / 2 || m.id_bound() - start > MAX_GROWTH {
-            return refuse(format!("a switch over {count} descriptors makes the module too large"));
-        }
-        let (head, merge, cases) = open_switch(m, user, count);
-        let mut results = Vec::new();
-        for (number, &case) in (0..).zip(&cases) {
-            let mut copies: SmallVec<[Id; 4]> = smallvec![choices.choose(m, path[0], number, case)];
-            for &step in path[1..].iter().chain([&user]) {
-                let copy = m.duplicate(step);
-                for arg in m.args_mut(copy) {
-                    *arg = path.iter().position(|step| step == arg).map_or(*arg, |at| copies[at]);
-                }
-                m.append(case, copy);
-                copies.push(copy);
-            }
-            m.terminate(case, Op::Branch, &[], &[], &[merge]);
-            results.extend(copies.last());
-        }
-        close_switch(m, head, merge, selector, &cases);
-        // A copy may depend on a second choice, such as that of its sampler.
-        users.extend(&results);
-        if m.ty(user).is_none() || m.op(m.ty(user)) == Op::TypeVoid {
-            m.remove(user);
-        } else {
-            m.rewrite(user, Op::Phi, &results, &[]);
-            m[user].flags &= spirhone_ir::Flags::RELAXED_PRECISION | spirhone_ir::Flags::NON_UNIFORM;
-            m[user].notes = Id::NONE;
-        }
-    }
-    if m.id_bound() > start {
-        m.commit(func);
-        remove_unused(m, func);
+/// What the functions of a module share.
+pub struct Expander {
+    max_ids: usize,
+    handles: Handles,
+    is_used: Table<Id, bool>,
+}
+
+impl Expander {
+    pub fn new(m: &Module) -> Self {
         let mut handles = Handles::default();
         handles.begin_module(m);
-        handles.run(m, func);
+        Self { max_ids: max_ids(m), handles, is_used: Table::default() }
     }
-    Ok(())
+
+    pub fn expand(&mut self, m: &mut Module, func: Func, choices: &impl Choices) -> Result<(), Refusal> {
+        let can_branch = |m: &Module, id: Id| {
+            let joins = !is_opaque(m, id) && !m.traits(m.ty(id)).contains(Traits::STORAGE_ONLY);
+            joins && m[id].next().is_some() && !m[id].is_debug_record()
+        };
+        // Taken from the end, so that a block is split from its end.
+        let mut users: Vec<Id> = m.body(func).filter(|&id| can_branch(m, id)).collect();
+        let start = m.id_bound();
+        while let Some(user) = users.pop() {
+            let Some(path) = find_path(m, user, choices) else { continue };
+            let (selector, count) = choices.selector(m, path[0]).expect("a path starts at a choice");
+            if count as usize > limits::PREDECESSORS / 2 || m.id_bound() > self.max_ids {
+                return refuse(format!("a switch over {count} descriptors makes the module too large"));
+            }
+            let (head, merge, cases) = open_switch(m, user, count);
+            let mut results = Vec::new();
+            for (number, &case) in (0..).zip(&cases) {
+                let mut copies: SmallVec<[Id; 4]> = smallvec![choices.choose(m, path[0], number, case)];
+                for &step in path[1..].iter().chain([&user]) {
+                    let copy = m.duplicate(step);
+                    for arg in m.args_mut(copy) {
+                        *arg = path.iter().position(|step| step == arg).map_or(*arg, |at| copies[at]);
+                    }
+                    m.append(case, copy);
+                    copies.push(copy);
+                }
+                m.terminate(case, Op::Branch, &[], &[], &[merge]);
+                results.extend(copies.last());
+            }
+            close_switch(m, head, merge, selector, &cases);
+            // A copy may depend on a second choice, such as that of its sampler.
+            users.extend(&results);
+            if m.ty(user).is_none() || m.op(m.ty(user)) == Op::TypeVoid {
+                m.remove(user);
+            } else {
+                m.rewrite(user, Op::Phi, &results, &[]);
+                m[user].flags &= spirhone_ir::Flags::RELAXED_PRECISION | spirhone_ir::Flags::NON_UNIFORM;
+                m[user].notes = Id::NONE;
+            }
+        }
+        if m.id_bound() > start {
+            m.commit(func);
+            remove_unused(m, func, &mut self.is_used);
+            self.handles.run(m, func);
+        }
+        Ok(())
+    }
 }
 
 /// A choice that `user` depends on, then the handles and pointers between them, each after its operands.
@@ -149,12 +160,12 @@ fn close_switch(m: &mut Module, head: Block, merge: Block, selector: Id, cases: 
 }
 
 /// Removes the handles and pointers that no plain value or effect needs any more.
-fn remove_unused(m: &mut Module, func: Func) {
+fn remove_unused(m: &mut Module, func: Func, is_used: &mut Table<Id, bool>) {
     let may_go = |m: &Module, id: Id| is_opaque(m, id) && (m.op(id) == Op::Phi || m.can_recompute(id));
     let body: Vec<Id> = m.body(func).collect();
     let mut pending: Vec<Id> =
         body.iter().copied().filter(|&id| !may_go(m, id) && !m[id].is_debug_record()).collect();
-    let mut is_used = Table::<Id, bool>::default();
+    is_used.clear();
     while let Some(id) = pending.pop() {
         pending.extend(m.args(id).iter().filter(|&&arg| may_go(m, arg) && is_used.insert(arg)));
     }

@@ -9,7 +9,7 @@ use spirhone_ir::{Block, Flags, Func, Id, Module, Traits};
 use spirhone_spirv::{Capability, Op};
 
 use crate::transforms::Refusal;
-use crate::transforms::descriptors::switches::{self, Choices, is_opaque};
+use crate::transforms::descriptors::switches::{Choices, Expander, is_opaque};
 use crate::transforms::edit::{bodies, is_chain};
 
 /// The most instructions that compute one resource.
@@ -30,11 +30,12 @@ pub fn run(m: &mut Module) -> Result<(), Refusal> {
     if !m.is_structured() || m.has_capability(Capability::BindlessTextureNV) {
         return Ok(());
     }
+    let mut expander = Expander::new(m);
     for func in bodies(m) {
         let mut twins = Twins::default();
         find_groups(m, func).into_iter().for_each(|members| _ = twins.add(m, members));
         if !twins.of.is_empty() {
-            switches::expand(m, func, &twins)?;
+            expander.expand(m, func, &twins)?;
         }
     }
     Ok(())

@@ -3,7 +3,7 @@
 //! HLSL front ends put one around each access to a rasterizer-ordered view. SPIR-V wants an invocation
 //! to begin and end one exactly once, so both ends move out of all control flow.
 
-use spirhone_ir::{Block, Id, Module};
+use spirhone_ir::{Block, Id, Module, Table};
 use spirhone_spirv::Op;
 
 use crate::transforms::reach::Reach;
@@ -16,19 +16,16 @@ pub fn run(m: &mut Module) {
     if has_marks.is_empty() {
         return;
     }
-    let (mut reach, mut moved) = (Reach::of(m), Vec::new());
+    let mut reach = Reach::of(m);
+    let locking = reach.callers(m, has_marks);
+    // A call stands for the marks within it.
+    let locks =
+        |m: &Module, id: Id| is_mark(m, id) || (m.op(id) == Op::FunctionCall && locking.get(m.arg(id, 0)));
+    let (mut changed, mut placed) = (Vec::new(), Table::<Id, bool>::default());
     let mut entries: Vec<_> = m.entry_points.iter().map(|&entry| m.entry_function(entry)).collect();
     entries.sort_unstable();
     entries.dedup();
     for func in entries {
-        // A call stands for the marks within it.
-        let mut locks = |m: &Module, id: Id| match m.op(id) {
-            Op::FunctionCall => reach
-                .functions(m, [m.function_of(m.arg(id, 0))])
-                .iter()
-                .any(|callee| has_marks.contains(callee)),
-            _ => is_mark(m, id),
-        };
         let marks: Vec<Id> = m.body(func).filter(|&id| locks(m, id)).collect();
         let is_plain = |&id: &Id| is_mark(m, id) && is_outside_constructs(m, m[id].block);
         if marks.is_empty() || (marks.len() == 2 && marks.iter().all(is_plain)) {
@@ -38,15 +35,14 @@ pub fn run(m: &mut Module) {
         m.unify_returns(func, false);
         let marks: Vec<Id> = m.body(func).filter(|&id| locks(m, id)).collect();
         let (Some(&first), Some(&last)) = (marks.first(), marks.last()) else { continue };
-        for func in reach.functions(m, [func]) {
-            moved.extend(m.body(func).filter(|&id| is_mark(m, id)));
-        }
-        m.emit_before(before(m, first), Op::BeginInvocationInterlockEXT, Id::NONE, &[], &[]);
-        m.emit_before(after(m, last), Op::EndInvocationInterlockEXT, Id::NONE, &[], &[]);
+        placed.insert(m.emit_before(before(m, first), Op::BeginInvocationInterlockEXT, Id::NONE, &[], &[]));
+        placed.insert(m.emit_before(after(m, last), Op::EndInvocationInterlockEXT, Id::NONE, &[], &[]));
+        changed.push(func);
     }
-    moved.sort_unstable();
-    moved.dedup();
-    moved.into_iter().for_each(|id| m.remove(id));
+    let code = reach.functions(m, changed).into_iter().flat_map(|func| m.body(func));
+    for id in code.filter(|&id| is_mark(m, id) && !placed.get(id)).collect::<Vec<_>>() {
+        m.remove(id);
+    }
 }
 
 fn is_outside_constructs(m: &Module, block: Block) -> bool {

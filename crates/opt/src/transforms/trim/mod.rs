@@ -5,6 +5,7 @@
 
 mod needs;
 
+use rustc_hash::FxHashSet;
 use spirhone_ir::Module;
 use spirhone_spirv::{Capability, OperandKind};
 
@@ -65,20 +66,21 @@ pub fn run(m: &mut Module) {
 
     let is_wanted =
         |capability: &Capability| !is_trimmable(capability) || needs.capabilities.contains(capability);
-    let mut kept: Vec<Capability> = m.capabilities.iter().copied().filter(is_wanted).collect();
-    let mut granted: Vec<Capability> = kept.iter().flat_map(|&capability| with_bases(capability)).collect();
+    let mut kept: FxHashSet<Capability> = m.capabilities.iter().copied().filter(is_wanted).collect();
+    let mut granted: FxHashSet<Capability> =
+        kept.iter().flat_map(|&capability| with_bases(capability)).collect();
     // An unused capability stays if it alone implies one that is wanted.
     for &capability in &m.capabilities {
         let bases = with_bases(capability);
         if bases.iter().any(|base| is_wanted(base) && !granted.contains(base)) {
-            kept.push(capability);
+            kept.insert(capability);
             granted.extend(bases);
         }
     }
     m.capabilities.retain(|capability| kept.contains(capability));
 
     needs.extensions.extend(granted.into_iter().flat_map(extensions_of));
-    let imported: Vec<String> = m.imports.iter().map(|&import| m.string(import, 0)).collect();
+    let imported: FxHashSet<String> = m.imports.iter().map(|&import| m.string(import, 0)).collect();
     if imported.iter().any(|name| name.starts_with("NonSemantic.")) {
         needs.extensions.insert("SPV_KHR_non_semantic_info");
     }

@@ -85,8 +85,10 @@ pub fn find_modules(inputs: &[PathBuf], output_folder: Option<&Path>) -> Vec<Res
     let is_output = |entry: &DirEntry| {
         entry.depth() > 0
             && entry.file_type().is_dir()
-            && output_folder.is_some()
-            && entry.path().canonicalize().ok() == output_folder
+            && output_folder.as_ref().is_some_and(|output| {
+                let may_be_it = entry.path_is_symlink() || output.file_name() == Some(entry.file_name());
+                may_be_it && entry.path().canonicalize().is_ok_and(|path| path == *output)
+            })
     };
     let is_module = |entry: &DirEntry| {
         let is_binary =
@@ -103,7 +105,10 @@ pub fn find_modules(inputs: &[PathBuf], output_folder: Option<&Path>) -> Vec<Res
             continue;
         }
         let before = found.len();
-        let entries = WalkDir::new(input).follow_links(true).sort_by_file_name().into_iter();
+        let entries = WalkDir::new(input)
+            .follow_links(true)
+            .sort_by(|a, b| a.path().as_os_str().cmp(b.path().as_os_str()))
+            .into_iter();
         for entry in entries.filter_entry(|entry| !is_output(entry)) {
             match entry {
                 Ok(entry) if is_module(&entry) => {

@@ -43,6 +43,8 @@ fn run() -> anyhow::Result<ExitCode> {
         (false, Some(help)) => std::slice::from_ref(help),
         (false, None) => return optimize::run(args),
     };
-    let matches = Cli::command().after_help(optimize::help()).no_binary_name(true).get_matches_from(for_clap);
+    let needs_help = for_clap.first().is_none_or(|first| first == "help" || is_help(first));
+    let command = if needs_help { Cli::command().after_help(optimize::help()) } else { Cli::command() };
+    let matches = command.no_binary_name(true).get_matches_from(for_clap);
     Cli::from_arg_matches(&matches)?.command.run()
 }

@@ -137,7 +137,7 @@ impl<'a> Interfaces<'a> {
 
 fn peer_flags(job: &Job) -> Option<Vec<String>> {
     match job.kind {
-        Kind::Optimize => Some(job.flags.clone()),
+        Kind::Optimize => Some(vec![job.peer_flag.clone()]),
         Kind::Specialize | Kind::Variant => Some(PEER_FLAGS.map(String::from).into()),
         _ => None,
     }

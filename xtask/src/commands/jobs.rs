@@ -27,6 +27,8 @@ pub struct Job {
     pub name: String,
     pub kind: Kind,
     pub flags: Vec<String>,
+    /// spirv-opt's lists name some passes that it has no flag for, so it gets the flag that a list stands for.
+    pub peer_flag: String,
     pub files: Vec<PathBuf>,
 }
 
@@ -64,12 +66,18 @@ pub fn all(stages: &[&Path], tools: &Path, work: &Path) -> Result<Vec<Job>> {
         name: name.into(),
         kind,
         flags: vec!["-O".into()],
+        peer_flag: "-O".into(),
         files: files.iter().copied().cloned().collect(),
     };
-    let optimize = |name: &str, flags| Job { flags, ..job(name, Kind::Optimize, &[module]) };
-    let mut jobs = Vec::from(["-O", "-Os", "--legalize-hlsl"].map(|flag| optimize(flag, vec![flag.into()])));
+    let optimize = |name: &str, flag: &str, flags| Job {
+        flags,
+        peer_flag: flag.into(),
+        ..job(name, Kind::Optimize, &[module])
+    };
+    let mut jobs =
+        Vec::from(["-O", "-Os", "--legalize-hlsl"].map(|flag| optimize(flag, flag, vec![flag.into()])));
     for (flag, passes) in crate::flags::peer_lists(&tools.join("bin/spirv-opt"))? {
-        jobs.push(optimize(&format!("{flag} list"), passes));
+        jobs.push(optimize(&format!("{flag} list"), &flag, passes));
     }
     for debug in ["-g", "-gVS"].into_iter().filter(|_| is_source(last)) {
         let build = binary(last, format!("debug{debug}"), Some(debug))?;

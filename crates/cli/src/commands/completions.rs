@@ -36,16 +36,16 @@ fn whole_command() -> Command {
             .args(linking())
             .args(batch())
             .args([path("pipelines", ValueHint::FilePath), switch("--json")]),
-        // They take the same flags, which their help leaves out.
-        "specialize" | "preamble" => command.mut_args(|arg| match arg.get_id().as_str() {
-            "s" => arg.short(None).long("Os").hide(false),
-            _ => arg.hide(false),
-        }),
+        "specialize" | "preamble" => command.arg(for_size()),
         _ => command,
     };
     let files = Arg::new("IN").num_args(1..).value_hint(ValueHint::AnyPath);
     let config = path("Oconfig", ValueHint::FilePath).help("Read flags from a file");
     with_flags(Cli::command().mut_subcommands(extend)).args([config, output()]).args(batch()).arg(files)
+}
+
+fn for_size() -> Arg {
+    switch("--Os").help("Optimize for size")
 }
 
 fn switch(name: &'static str) -> Arg {
@@ -64,5 +64,5 @@ fn with_flags(command: Command) -> Command {
         }
     });
     let speed = Arg::new("-O").short('O').action(ArgAction::SetTrue).help("Optimize for speed");
-    command.args(flags).args([speed, switch("--Os").help("Optimize for size")])
+    command.args(flags).args([speed, for_size()])
 }

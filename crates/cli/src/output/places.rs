@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::ffi::OsString;
 use std::fs;
+use std::io::ErrorKind;
 use std::path::{Component, Path, PathBuf};
 
 /// As many as Linux follows.
@@ -14,36 +15,37 @@ pub struct Place(OsString);
 
 /// Remembers folders, since resolving one costs a system call for each of its parts.
 #[derive(Default)]
-pub struct Places(HashMap<OsString, PathBuf>);
+pub struct Places(HashMap<OsString, (PathBuf, bool)>);
 
 impl Places {
     pub fn of(&mut self, path: &Path) -> Place {
-        let place = self.resolve(path).into_os_string();
+        let place = self.resolve(path, 0).0.into_os_string();
         // These systems' disks usually ignore case.
         let ignores_case = cfg!(any(windows, target_vendor = "apple"));
         Place(if ignores_case { place.to_string_lossy().to_lowercase().into() } else { place })
     }
 
-    /// The canonical path that a file or a folder will have once it is created.
-    fn resolve(&mut self, path: &Path) -> PathBuf {
-        let path = follow_links(path);
-        let (Some(last @ (Component::Normal(_) | Component::ParentDir)), folder) =
-            (path.components().next_back(), folder_of(&path))
-        else {
-            return path.canonicalize().unwrap_or(path);
+    /// The canonical path that a file or a folder has, or will have once it is created, and whether it exists.
+    fn resolve(&mut self, path: &Path, links: usize) -> (PathBuf, bool) {
+        let Some(last @ (Component::Normal(_) | Component::ParentDir)) = path.components().next_back() else {
+            return (path.canonicalize().unwrap_or_else(|_| path.into()), true);
         };
-        let mut resolved = self.0.get(folder.as_os_str()).cloned().unwrap_or_else(|| {
-            // A cycle of links ends on this entry.
-            self.0.insert(folder.into(), folder.into());
-            let resolved = self.resolve(folder);
-            self.0.insert(folder.into(), resolved.clone());
-            resolved
+        let folder = folder_of(path);
+        let (mut resolved, folder_exists) = self.0.get(folder.as_os_str()).cloned().unwrap_or_else(|| {
+            let found = self.resolve(folder, links);
+            self.0.insert(folder.into(), found.clone());
+            found
         });
-        match last {
-            Component::ParentDir => _ = resolved.pop(),
-            name => resolved.push(name),
+        if last == Component::ParentDir {
+            resolved.pop();
+            return (resolved, true);
         }
-        resolved
+        resolved.push(last);
+        match (folder_exists && links < MOST_LINKS).then(|| fs::read_link(&resolved)) {
+            Some(Ok(target)) => self.resolve(&folder_of(&resolved).join(target), links + 1),
+            Some(Err(error)) => (resolved, error.kind() != ErrorKind::NotFound),
+            None => (resolved, false),
+        }
     }
 }
 

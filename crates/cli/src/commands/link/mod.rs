@@ -94,6 +94,7 @@ pub fn run(Args { words }: Args) -> Result<ExitCode> {
     let (groups, run) = (groups(&list.pipelines), Run { list, jobs, is_json });
     let pool = rayon::ThreadPoolBuilder::new()
         .num_threads(if run.list.names.is_empty() { 1 } else { args.jobs })
+        .use_current_thread()
         .build()?;
     let link = |linker: &mut Result<Linker, spirhone::Error>, group: &Group| {
         let linker = linker.as_mut().map_err(|error| error.clone())?;

@@ -78,7 +78,7 @@ pub fn plan(found: impl Iterator<Item = Found>, folder: &Path) -> Result<Vec<Job
         }
     }
     // Only an existing folder can hold inputs.
-    for job in jobs.iter().filter(|_| folder.exists()) {
+    for job in if folder.exists() { &jobs[..] } else { &[] } {
         let writer = writers.get(&places.of(&job.input));
         if let Some(other) = writer.filter(|writer| writer.input != job.input) {
             bail!(

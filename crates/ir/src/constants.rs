@@ -7,7 +7,7 @@ use rustc_hash::FxHasher;
 use smallvec::SmallVec;
 use spirhone_spirv::{ExtSet, Op};
 
-use crate::{Id, Lanes, Module, Scalar};
+use crate::{Id, Inst, Lanes, Module, Scalar};
 
 #[derive(Clone, Default)]
 pub(crate) struct Interner {
@@ -65,8 +65,8 @@ impl Module {
             known == hash
                 && self.op(id) == op
                 && self.ty(id) == ty
-                && self.args(id) == args
-                && self.lits(id) == lits
+                && self.args(id).iter().eq(args)
+                && self.lits(id).iter().eq(lits)
         };
         self.interner.table.find(spread_hash(hash), same).map(|entry| entry.1)
     }
@@ -78,7 +78,10 @@ impl Module {
 
     /// The global with these operands, which is declared if it is new.
     pub fn intern(&mut self, op: Op, ty: Id, args: &[Id], lits: &[u32]) -> Id {
-        let hash = hash_operation(op, ty, args.iter().map(|arg| arg.0).chain(lits.iter().copied()));
+        let hash = match args {
+            [] => hash_operation(op, ty, lits.iter().copied()),
+            _ => hash_operation(op, ty, args.iter().map(|arg| arg.0).chain(lits.iter().copied())),
+        };
         if let Some(id) = self.find_interned(hash, op, ty, args, lits) {
             return id;
         }
@@ -123,16 +126,22 @@ impl Module {
     }
 
     /// The bits of a scalar constant, zero-extended.
-    #[inline]
+    #[inline(always)]
     pub fn constant_bits(&self, id: Id) -> Option<u64> {
+        match &self[id] {
+            inst if inst.block.is_some() => None,
+            Inst { op: Op::Constant, lit_count: 1, ty, .. } => {
+                Some(u64::from(self.lits(id)[0]) & self.shape(*ty)?.scalar.mask())
+            }
+            _ => self.rarer_constant_bits(id),
+        }
+    }
+
+    fn rarer_constant_bits(&self, id: Id) -> Option<u64> {
         match self.op(id) {
             Op::Constant => {
-                let bits = match *self.lits(id) {
-                    [low] => u64::from(low),
-                    [low, high] => u64::from(high) << 32 | u64::from(low),
-                    _ => return None,
-                };
-                Some(bits & self.shape_of(id)?.scalar.mask())
+                let &[low, high] = self.lits(id) else { return None };
+                Some((u64::from(high) << 32 | u64::from(low)) & self.shape_of(id)?.scalar.mask())
             }
             Op::ConstantTrue => Some(1),
             Op::ConstantFalse => Some(0),
@@ -142,14 +151,18 @@ impl Module {
     }
 
     /// A scalar constant as an index or a length.
-    #[inline]
+    #[inline(always)]
     pub fn constant_index(&self, id: Id) -> Option<u32> {
         self.constant_bits(id)?.try_into().ok()
     }
 
     /// The bits that all lanes of a scalar or vector constant share.
-    #[inline]
+    #[inline(always)]
     pub fn constant_splat(&self, id: Id) -> Option<u64> {
+        if self[id].block.is_some() { None } else { self.splat_of_global(id) }
+    }
+
+    fn splat_of_global(&self, id: Id) -> Option<u64> {
         match self.op(id) {
             Op::ConstantComposite | Op::ConstantCompositeReplicateEXT
                 if self.op(self.ty(id)) == Op::TypeVector =>
@@ -221,7 +234,10 @@ impl Module {
 
     /// The constant of a type with a shape whose every lane has `bits`.
     pub fn splat(&mut self, ty: Id, bits: u64) -> Id {
-        self.constant(ty, &[bits; Lanes::MAX])
+        match self.op(ty) {
+            Op::TypeVector | Op::TypeMatrix => self.constant(ty, &[bits; Lanes::MAX]),
+            _ => self.constant(ty, &[bits]),
+        }
     }
 
     /// The constant of a type with a shape, from its lanes.

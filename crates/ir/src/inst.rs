@@ -1,8 +1,11 @@
 //! Instructions: their operands, their place in a block, and their replacement.
 
+use std::ops::Range;
+
 use bitflags::bitflags;
 use spirhone_spirv::Op;
 
+use crate::module::present;
 use crate::{Block, Func, Id, Module};
 
 bitflags! {
@@ -30,8 +33,8 @@ bitflags! {
         const TYPE = 1 << 12;
         /// No operand of anything: part of a [`crate::Location`], or the import of GLSL.std.450.
         const LOCATION = 1 << 13;
- /// Some pass may have an entry for this value in a table of its own. Saves most look-ups.
- const NOTED = 1 << 14;
+        /// Some pass may have an entry for this value in a table of its own. Saves most look-ups.
+        const NOTED = 1 << 14;
 
         /// What two values must share to stand for each other.
         const MEANING = 0xff;
@@ -92,6 +95,16 @@ impl Inst {
         self.arg_count as usize
     }
 
+    #[inline(always)]
+    fn arg_range(&self) -> Range<usize> {
+        self.start as usize..self.start as usize + self.arg_count()
+    }
+
+    #[inline(always)]
+    fn lit_range(&self) -> Range<usize> {
+        self.arg_range().end..self.arg_range().end + self.lit_count as usize
+    }
+
     #[inline]
     pub fn is_debug_record(&self) -> bool {
         self.flags.contains(Flags::DEBUG_RECORD)
@@ -140,32 +153,42 @@ impl BodyCursor {
 }
 
 impl Module {
-    #[inline]
+    #[inline(always)]
     pub fn op(&self, id: Id) -> Op {
         self[id].op
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn ty(&self, id: Id) -> Id {
         self[id].ty
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn args(&self, id: Id) -> &[Id] {
-        let inst = &self[id];
-        bytemuck::cast_slice(&self.pool[inst.start as usize..inst.start as usize + inst.arg_count()])
+        bytemuck::cast_slice(present(self.pool.get(self[id].arg_range())))
     }
 
     #[inline]
     pub fn args_mut(&mut self, id: Id) -> &mut [Id] {
-        let inst = self[id];
-        bytemuck::cast_slice_mut(&mut self.pool[inst.start as usize..inst.start as usize + inst.arg_count()])
+        let range = self[id].arg_range();
+        bytemuck::cast_slice_mut(present(self.pool.get_mut(range)))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn arg(&self, id: Id, index: usize) -> Id {
         debug_assert!(index < self[id].arg_count());
-        Id(self.pool[self[id].start as usize + index])
+        Id(*present(self.pool.get(self[id].start as usize + index)))
+    }
+
+    /// The first three arguments, with `NONE` for those that it lacks.
+    #[inline(always)]
+    pub fn first_args(&self, id: Id) -> [Id; 3] {
+        match *self.args(id) {
+            [x, y] => [x, y, Id::NONE],
+            [x, y, z, ..] => [x, y, z],
+            [x] => [x, Id::NONE, Id::NONE],
+            [] => [Id::NONE; 3],
+        }
     }
 
     #[inline]
@@ -173,24 +196,20 @@ impl Module {
         self.args_mut(id)[index] = value;
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn lits(&self, id: Id) -> &[u32] {
-        let inst = &self[id];
-        let start = inst.start as usize + inst.arg_count();
-        &self.pool[start..start + inst.lit_count as usize]
+        present(self.pool.get(self[id].lit_range()))
     }
 
     pub fn lits_mut(&mut self, id: Id) -> &mut [u32] {
-        let inst = self[id];
-        let start = inst.start as usize + inst.arg_count();
-        &mut self.pool[start..start + inst.lit_count as usize]
+        let range = self[id].lit_range();
+        &mut self.pool[range]
     }
 
     /// The arguments and the literals, as one run of words.
-    #[inline]
+    #[inline(always)]
     pub fn operands(&self, id: Id) -> &[u32] {
-        let inst = &self[id];
-        &self.pool[inst.start as usize..inst.start as usize + inst.arg_count() + inst.lit_count as usize]
+        present(self.pool.get(self[id].start as usize..self[id].lit_range().end))
     }
 
     /// Makes an instruction that is in no block or section yet.
@@ -223,11 +242,19 @@ impl Module {
     /// Copies an instruction with its decorations and location. The copy is in no block.
     #[inline]
     pub fn duplicate(&mut self, id: Id) -> Id {
-        let inst = self[id];
-        let (from, start) = (inst.start as usize, self.pool.len() as u32);
+        self.duplicate_with(id, |arg| arg)
+    }
+
+    /// [`Self::duplicate`], with each argument mapped.
+    #[inline(always)]
+    pub(crate) fn duplicate_with(&mut self, id: Id, map: impl Fn(Id) -> Id) -> Id {
+        let (inst, start) = (self[id], self.pool.len() as u32);
         // Too few words to be worth a call of `memcpy`.
-        for at in from..from + inst.arg_count() + inst.lit_count as usize {
-            self.pool.push(self.pool[at]);
+        for at in inst.arg_range() {
+            self.pool.push(map(Id(*present(self.pool.get(at)))).0);
+        }
+        for at in inst.lit_range() {
+            self.pool.push(*present(self.pool.get(at)));
         }
         let flags = inst.flags - Flags::SPARE_ROOM;
         let copy =
@@ -272,6 +299,10 @@ impl Module {
     #[inline]
     pub fn cursor(&self, block: Block) -> InstCursor {
         InstCursor(self[block].first)
+    }
+
+    pub fn cursor_at(&self, id: Id) -> InstCursor {
+        InstCursor(id)
     }
 
     pub fn body_cursor(&self, func: Func) -> BodyCursor {
@@ -380,17 +411,25 @@ impl Module {
     }
 
     /// Returns the flags of all the arguments together.
-    #[inline]
+    #[inline(always)]
     pub fn resolve_args(&mut self, id: Id) -> Flags {
-        let Inst { start, arg_count, .. } = self[id];
         let mut all = Flags::empty();
-        for slot in &mut self.pool[start as usize..start as usize + arg_count as usize] {
-            let mut flags = self.insts[*slot as usize].flags;
-            if flags.contains(Flags::REPLACED) {
-                *slot = Self::shorten_aliases(&mut self.insts, *slot as usize);
-                flags = self.insts[*slot as usize].flags;
+        for &arg in self.args(id) {
+            all |= self[arg].flags;
+            if all.contains(Flags::REPLACED) {
+                return self.follow_aliases(id);
             }
-            all |= flags;
+        }
+        all
+    }
+
+    fn follow_aliases(&mut self, id: Id) -> Flags {
+        let (range, mut all) = (self[id].arg_range(), Flags::empty());
+        for slot in &mut self.pool[range] {
+            if self.insts[*slot as usize].flags.contains(Flags::REPLACED) {
+                *slot = Self::shorten_aliases(&mut self.insts, *slot as usize);
+            }
+            all |= self.insts[*slot as usize].flags;
         }
         all
     }

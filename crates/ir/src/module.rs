@@ -236,21 +236,36 @@ impl Module {
     }
 }
 
+/// What a look-up in an arena found. Unlike indexing, all checks of a function share one cold call
+/// without arguments, which keeps the accessors small enough to inline everywhere.
+#[inline(always)]
+pub(crate) fn present<T>(found: Option<T>) -> T {
+    #[cold]
+    #[inline(never)]
+    fn missing() -> ! {
+        panic!("an index is outside its arena")
+    }
+    match found {
+        Some(found) => found,
+        None => missing(),
+    }
+}
+
 macro_rules! arena {
     ($key:ty, $item:ty, $field:ident) => {
         impl Index<$key> for Module {
             type Output = $item;
 
-            #[inline]
+            #[inline(always)]
             fn index(&self, key: $key) -> &$item {
-                &self.$field[key.index()]
+                present(self.$field.get(key.index()))
             }
         }
 
         impl IndexMut<$key> for Module {
-            #[inline]
+            #[inline(always)]
             fn index_mut(&mut self, key: $key) -> &mut $item {
-                &mut self.$field[key.index()]
+                present(self.$field.get_mut(key.index()))
             }
         }
     };

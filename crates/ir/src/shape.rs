@@ -14,6 +14,7 @@ pub enum Scalar {
 }
 
 impl Scalar {
+    #[inline]
     pub const fn bits(self) -> u32 {
         match self {
             Self::Bool => 1,
@@ -25,23 +26,28 @@ impl Scalar {
     }
 
     /// All bits of the type set.
+    #[inline]
     pub const fn mask(self) -> u64 {
         u64::MAX >> (64 - self.bits())
     }
 
+    #[inline]
     pub const fn sign_bit(self) -> u64 {
         1 << (self.bits() - 1)
     }
 
+    #[inline]
     pub const fn is_float(self) -> bool {
         matches!(self, Self::F16 | Self::F32 | Self::F64)
     }
 
+    #[inline]
     pub const fn is_int(self) -> bool {
         matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64)
     }
 
     /// Reads `bits` as a two's complement number.
+    #[inline]
     pub const fn signed(self, bits: u64) -> i64 {
         let unused = 64 - self.bits();
         ((bits << unused) as i64) >> unused
@@ -59,14 +65,17 @@ pub struct Shape {
 }
 
 impl Shape {
+    #[inline]
     pub const fn scalar(scalar: Scalar) -> Self {
         Self::vector(scalar, 1)
     }
 
+    #[inline]
     pub const fn vector(scalar: Scalar, rows: u8) -> Self {
         Self { scalar, rows, columns: 1 }
     }
 
+    #[inline]
     pub const fn count(self) -> usize {
         self.rows as usize * self.columns as usize
     }

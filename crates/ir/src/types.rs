@@ -24,18 +24,6 @@ bitflags! {
     }
 }
 
-const SCALARS: [Option<Scalar>; 9] = [
-    None,
-    Some(Scalar::Bool),
-    Some(Scalar::I8),
-    Some(Scalar::I16),
-    Some(Scalar::I32),
-    Some(Scalar::I64),
-    Some(Scalar::F16),
-    Some(Scalar::F32),
-    Some(Scalar::F64),
-];
-
 #[inline]
 pub fn declares_type(op: Op) -> bool {
     let info = op.info();
@@ -54,7 +42,20 @@ impl Module {
     #[inline]
     pub fn shape(&self, ty: Id) -> Option<Shape> {
         let [scalar, rows, columns, _] = self[ty].cached().to_le_bytes();
-        Some(Shape { scalar: (*SCALARS.get(scalar as usize)?)?, rows, columns })
+        use Scalar::*;
+        // A match, which compiles to a subtraction where a table would be a load.
+        let scalar = match scalar {
+            1 => Bool,
+            2 => I8,
+            3 => I16,
+            4 => I32,
+            5 => I64,
+            6 => F16,
+            7 => F32,
+            8 => F64,
+            _ => return None,
+        };
+        Some(Shape { scalar, rows, columns })
     }
 
     /// The shape of a value's type.

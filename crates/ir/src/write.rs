@@ -1,9 +1,9 @@
 //! Writes the IR as a binary module. Ids are numbered as they first appear.
 
-use smallvec::SmallVec;
 use spirhone_spirv::debug_info::{DEBUG_NO_LINE, DEBUG_NO_SCOPE};
 use spirhone_spirv::{Capability, Cursor, MAGIC, Op, Tail, encode_string, walk};
 
+use crate::module::present;
 use crate::notes::FLAG_DECORATIONS;
 use crate::{Block, Error, Flags, Func, Id, Key, Location, Module};
 
@@ -14,6 +14,7 @@ pub struct Writer {
     /// Whether a global has been written, by id.
     written: Vec<bool>,
     pending: Vec<(Id, usize)>,
+    notes: Vec<Id>,
     names: Vec<u32>,
     decorations: Vec<u32>,
     code: Vec<u32>,
@@ -36,13 +37,13 @@ impl Numbers {
         self.last
     }
 
-    #[inline]
+    #[inline(always)]
     fn of(&mut self, id: Id) -> u32 {
-        let slot = &mut self.by_id[id.index()];
-        if *slot == 0 {
-            self.last += 1;
-            *slot = self.last;
-        }
+        let slot = present(self.by_id.get_mut(id.index()));
+        // Whether an id is new is too irregular to branch on.
+        let is_new = *slot == 0;
+        self.last += u32::from(is_new);
+        *slot = std::hint::select_unpredictable(is_new, self.last, *slot);
         *slot
     }
 
@@ -55,18 +56,16 @@ impl Numbers {
     }
 
     /// Writes `id` as it is, but for a note's `target` and the number of a repeated `result`.
-    #[inline]
+    #[inline(always)]
     fn encode(&mut self, m: &Module, id: Id, target: Option<u32>, result: Option<u32>, out: &mut Vec<u32>) {
         let (op, start) = (m.op(id), out.len());
         let info = op.info();
-        out.push(0);
-        if info.has_type {
-            out.push(self.of(m.ty(id)));
-        }
-        if info.has_result {
-            out.push(result.unwrap_or_else(|| self.of(id)));
-        }
         let mut opcode = info.opcode;
+        match (info.has_type, info.has_result) {
+            (true, _) => out.extend([0, self.of(m.ty(id)), result.unwrap_or_else(|| self.of(id))]),
+            (_, true) => out.extend([0, result.unwrap_or_else(|| self.of(id))]),
+            _ => out.push(0),
+        }
         if op.is_glsl() {
             if self.glsl == 0 {
                 self.glsl = self.of(Id::NONE);
@@ -74,21 +73,32 @@ impl Numbers {
             out.extend([self.glsl, opcode.into()]);
             opcode = Op::ExtInst.info().opcode;
         }
-        out.extend(target);
+        if let Some(target) = target {
+            out.push(target);
+        }
         let (args, lits) = (m.args(id), m.lits(id));
-        let in_order = args.len() + usize::from(target.is_some()) == usize::from(info.leading_ids)
-            || info.tail == Tail::Ids;
-        if lits.is_empty() || (in_order && !matches!(op, Op::ExtInst | Op::ExtInstWithForwardRefsKHR)) {
-            out.extend(args.iter().map(|&arg| self.of(arg)));
-            if !lits.is_empty() {
-                out.extend_from_slice(lits);
-            }
-        } else if let (Op::TypePointer, &[pointee], &[class]) = (op, args, lits) {
-            out.extend([class, self.of(pointee)]);
+        let in_order = || {
+            (args.len() + usize::from(target.is_some()) == usize::from(info.leading_ids)
+                || info.tail == Tail::Ids)
+                && !matches!(op, Op::ExtInst | Op::ExtInstWithForwardRefsKHR)
+        };
+        if let (&[x, y], []) = (args, lits) {
+            out.extend([self.of(x), self.of(y)]);
+        } else if lits.is_empty() || in_order() {
+            args.iter().for_each(|&arg| out.push(self.of(arg)));
+            lits.iter().for_each(|&word| out.push(word));
+        } else if let (Op::TypePointer | Op::Function, &[arg], &[literal]) = (op, args, lits) {
+            out.extend([literal, self.of(arg)]);
         } else {
             self.interleave(m, id, target.is_some(), out);
         }
         self.finish(out, start, opcode);
+    }
+
+    /// [`Self::encode`], for the instructions that are too few to have a copy of it.
+    #[inline(never)]
+    fn encode_rare(&mut self, m: &Module, id: Id, result: Option<u32>, out: &mut Vec<u32>) {
+        self.encode(m, id, None, result, out);
     }
 
     fn interleave(&mut self, m: &Module, id: Id, is_note: bool, out: &mut Vec<u32>) {
@@ -112,6 +122,7 @@ impl Numbers {
         );
     }
 
+    #[inline]
     fn plain(&mut self, op: Op, operands: impl IntoIterator<Item = u32>, out: &mut Vec<u32>) {
         let start = out.len();
         out.push(0);
@@ -200,7 +211,7 @@ impl Writer {
         out.extend([MAGIC, m.version.to_word(), m.generator, 0, 0]);
         let numbers = &mut self.numbers;
         m.capabilities.iter().for_each(|capability| numbers.plain(Op::Capability, [capability.0], out));
-        m.extensions.iter().chain(&m.imports).for_each(|&id| numbers.encode(m, id, None, None, out));
+        m.extensions.iter().chain(&m.imports).for_each(|&id| numbers.encode_rare(m, id, None, out));
         if numbers.glsl != 0 {
             let start = out.len();
             out.extend([0, numbers.glsl]);
@@ -208,10 +219,10 @@ impl Writer {
             numbers.finish(out, start, Op::ExtInstImport.info().opcode);
         }
         for section in [&m.memory_model, &m.entry_points, &m.execution_modes, &m.sources] {
-            section.iter().for_each(|&id| numbers.encode(m, id, None, None, out));
+            section.iter().for_each(|&id| numbers.encode_rare(m, id, None, out));
         }
         out.extend_from_slice(&self.names);
-        m.processes.iter().for_each(|&id| numbers.encode(m, id, None, None, out));
+        m.processes.iter().for_each(|&id| numbers.encode_rare(m, id, None, out));
         out.extend_from_slice(&self.decorations);
         out.extend_from_slice(&self.code);
         out[3] = numbers.last + 1;
@@ -265,31 +276,32 @@ impl Writer {
         }
     }
 
-    #[inline]
     fn inst(&mut self, m: &Module, id: Id) {
         self.numbers.encode(m, id, None, None, &mut self.code);
         self.notes(m, id);
     }
 
-    #[inline]
+    #[inline(always)]
     fn notes(&mut self, m: &Module, id: Id) {
         if m[id].notes.is_some() || m[id].flags.intersects(Flags::MEANING) {
             self.write_notes(m, id);
         }
     }
 
+    #[inline(never)]
     fn write_notes(&mut self, m: &Module, id: Id) {
         if !m.op(id).info().has_result {
             return;
         }
         let target = self.numbers.of(id);
+        let flags = m[id].flags;
         for (flag, kind) in FLAG_DECORATIONS {
-            if m[id].flags.contains(flag) {
+            if flags.contains(flag) {
                 self.numbers.plain(Op::Decorate, [target, kind.0], &mut self.decorations);
             }
         }
-        let notes: SmallVec<[Id; 32]> = m.notes(id).collect();
-        for &note in notes.iter().rev() {
+        m.notes(id).for_each(|note| self.notes.push(note));
+        while let Some(note) = self.notes.pop() {
             let section = if matches!(m.op(note), Op::Name | Op::MemberName) {
                 &mut self.names
             } else {
@@ -305,7 +317,9 @@ impl Writer {
         self.inst(m, function.id);
         function.params.iter().for_each(|&param| self.inst(m, param));
         for &block in &function.blocks {
-            self.inst(m, m[block].label);
+            let label = self.numbers.of(m[block].label);
+            self.numbers.plain(Op::Label, [label], &mut self.code);
+            self.notes(m, m[block].label);
             if block == function.entry() {
                 for &local in &function.locals {
                     self.line(m, local);
@@ -344,21 +358,22 @@ impl Writer {
             let start = code.len();
             code.extend([0, numbers.of(m[data.merge()].label)]);
             code.extend(data.continue_target().get().map(|target| numbers.of(m[target].label)));
-            code.extend(m.merge_control(block));
+            m.merge_control(block).iter().for_each(|&word| code.push(word));
             numbers.finish(code, start, m.op(data.control).info().opcode);
         }
         let Some((&first, others)) = data.succs().split_first() else { return self.inst(m, id) };
         let start = code.len();
         code.push(0);
-        code.extend(m.args(id).iter().chain([&m[first].label]).map(|&arg| numbers.of(arg)));
+        m.args(id).iter().for_each(|&arg| code.push(numbers.of(arg)));
+        code.push(numbers.of(m[first].label));
         let mut lits = m.lits(id);
         let case_words = if m.op(id) == Op::Switch { lits.len() / others.len().max(1) } else { 0 };
         for &target in others {
-            code.extend(&lits[..case_words]);
+            lits[..case_words].iter().for_each(|&word| code.push(word));
             code.push(numbers.of(m[target].label));
             lits = &lits[case_words..];
         }
-        code.extend(lits);
+        lits.iter().for_each(|&word| code.push(word));
         numbers.finish(code, start, m.op(id).info().opcode);
     }
 
@@ -367,7 +382,7 @@ impl Writer {
         let line = m.location(id).line;
         if line != self.location.line && !same_operands(m, line, self.location.line) {
             match line.get() {
-                Some(line) => self.numbers.encode(m, line, None, None, &mut self.code),
+                Some(line) => self.numbers.encode_rare(m, line, None, &mut self.code),
                 None => self.numbers.plain(Op::NoLine, [], &mut self.code),
             }
             self.location.line = line;
@@ -389,7 +404,7 @@ impl Writer {
             }
             let result = self.numbers.fresh();
             if new.is_some() {
-                self.numbers.encode(m, new, None, Some(result), &mut self.code);
+                self.numbers.encode_rare(m, new, Some(result), &mut self.code);
             } else {
                 let operands = [self.numbers.of(m.ty(old)), result, self.numbers.of(m.arg(old, 0)), reset];
                 self.numbers.plain(Op::ExtInst, operands, &mut self.code);

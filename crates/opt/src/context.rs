@@ -1,9 +1,9 @@
 //! What all passes share while they work on one module.
 
 use spirhone_ir::cfg::Cloner;
-use spirhone_ir::{Id, Module, Table};
+use spirhone_ir::{Id, Module};
 
-use crate::analysis::{FloatModes, KnownBits, Memory};
+use crate::analysis::{FloatModes, KnownBits, Memory, Uses};
 use crate::{Goal, Settings, Work};
 
 /// Inlining and unrolling may add this many instructions, and this many for each one of the input.
@@ -26,8 +26,7 @@ pub struct Context {
     pub memory: Memory,
     pub bits: KnownBits,
     pub cloner: Cloner,
-    /// How often each value of the current function is used, as of the last removal of dead code.
-    pub uses: Table<Id, u32>,
+    pub uses: Uses,
     /// `None` unless someone asks for remarks.
     pub remarks: Option<Vec<Remark>>,
     growth_left: usize,

@@ -2,6 +2,7 @@
 
 use spirhone_spirv::Op;
 
+use super::Blocks;
 use crate::{Block, Id, Module, Table};
 
 /// The mapping from originals to their copies. What is not mapped stands for itself.
@@ -17,6 +18,7 @@ impl Cloner {
         self.blocks.clear();
     }
 
+    #[inline]
     pub fn map(&mut self, original: Id, copy: Id) {
         self.values.set(original, copy);
     }
@@ -26,8 +28,16 @@ impl Cloner {
         self.values.get(original).get().unwrap_or(original)
     }
 
+    #[inline]
     pub fn block(&self, original: Block) -> Block {
         self.blocks.get(original).get().unwrap_or(original)
+    }
+
+    #[inline]
+    fn each(&self, originals: &[Block]) -> Blocks {
+        let mut copies = Blocks::new();
+        originals.iter().for_each(|&original| copies.push(self.block(original)));
+        copies
     }
 
     #[inline]
@@ -39,9 +49,15 @@ impl Cloner {
     /// Copies an instruction whose operands are mapped already. The copy is in no block.
     #[inline]
     pub fn clone_inst(&mut self, m: &mut Module, id: Id) -> Id {
-        let copy = m.duplicate(id);
-        self.map_args(m, copy);
+        m.resolve_args(id);
+        let copy = m.duplicate_with(id, |arg| self.value(arg));
         self.map(id, copy);
+        copy
+    }
+
+    fn clone_phi(&mut self, m: &mut Module, phi: Id) -> Id {
+        let copy = m.duplicate(phi);
+        self.map(phi, copy);
         copy
     }
 
@@ -57,13 +73,12 @@ impl Cloner {
             let copy = self.block(block);
             let mut cursor = m.cursor(block);
             while let Some(id) = cursor.next(m) {
-                let new = if m.op(id) == Op::Phi { m.duplicate(id) } else { self.clone_inst(m, id) };
-                self.map(id, new);
+                // A phi's operands are mapped last, since they may come later.
+                let new = if m.op(id) == Op::Phi { self.clone_phi(m, id) } else { self.clone_inst(m, id) };
                 m.append(copy, new);
             }
             let data = &m[block];
-            let preds = data.preds.iter().map(|&pred| self.block(pred)).collect();
-            let succs = data.succs.iter().map(|&succ| self.block(succ)).collect();
+            let (preds, succs) = (self.each(&data.preds), self.each(&data.succs));
             let header = (self.block(data.merge), self.block(data.continue_target), data.control);
             let new = &mut m[copy];
             (new.preds, new.succs) = (preds, succs);

@@ -16,7 +16,7 @@ impl Module {
         let preheader = self.funnel(header, &entries);
         self[preheader].at = at;
         self[preheader].at.index = at.index - 1;
-        self[preheader].at.in_loop = self[at.parent].at.in_loop;
+        self[preheader].at.in_loop = self.outer_loop(header);
         if let Some(owner) = std::mem::take(&mut self[header].at.merge_of).get() {
             self[owner].merge = preheader;
         }

@@ -7,14 +7,10 @@ use crate::{Block, Dominators, Func, Id, Module, Table, limits};
 
 #[derive(Clone, Default)]
 pub(crate) struct Scratch {
-    visited: Table<Block, bool>,
-    stack: Vec<(Block, u32)>,
-    /// How many blocks branch here, and the last one counted.
-    edges: Table<Block, (u32, Block)>,
+    marked: Table<Block, bool>,
+    /// The blocks to search from, and those whose search is over.
+    stack: Vec<(Block, bool)>,
     dominators: Dominators,
-    /// The graph as the dominator search sees it: indices, and where each block's start.
-    preds: Vec<u32>,
-    first_pred: Vec<usize>,
 }
 
 /// A broken rule of structured control flow, and the block that breaks it.
@@ -26,17 +22,27 @@ impl Module {
     /// Ends a batch of edits to `func`, whose first block must still be its entry. New blocks need
     /// not be in its list: they are found from the entry.
     pub fn commit(&mut self, func: Func) {
-        let checked = self.commit_checked(func, None);
+        self.commit_structure(func);
+        self.find_dominators(func);
+    }
+
+    /// All of [`Self::commit`] but the dominators.
+    pub(super) fn commit_structure(&mut self, func: Func) {
+        let checked = self.derive_structure(func, None);
         checked.unwrap_or_else(|(block, rule)| panic!("an edit broke the structure at {block:?}: {rule}"));
     }
 
     /// Commits, after `check` has seen the construct tree with the unreachable code still in it.
-    pub(crate) fn commit_checked(&mut self, func: Func, check: Option<Check>) -> Result<(), Violation> {
+    pub(crate) fn commit_checked(&mut self, func: Func, check: Check) -> Result<(), Violation> {
+        self.derive_structure(func, Some(check)).map(|()| self.find_dominators(func))
+    }
+
+    fn derive_structure(&mut self, func: Func, check: Option<Check>) -> Result<(), Violation> {
         if let [only] = self[func].blocks[..]
             && self[only].succs.is_empty()
             && self[only].preds.is_empty()
         {
-            self[only].at = Position { reachable: true, dominated: (0, 1), ..Position::default() };
+            self[only].at = Position { reachable: true, ..Position::default() };
             self[func].irregular = false;
             return Ok(());
         }
@@ -50,7 +56,7 @@ impl Module {
             check(self, func)?;
             if self.separate_continue_targets(func) {
                 self.cfg_scratch = Some(scratch);
-                return self.commit_checked(func, None);
+                return self.derive_structure(func, None);
             }
             order = std::mem::take(&mut self[func].blocks);
         }
@@ -64,7 +70,7 @@ impl Module {
             self.connect_stubs(&order);
         }
         self.drop_stale_edges(&order, &mut scratch);
-        self.find_dominators(&order, &mut scratch);
+
         self.cfg_scratch = Some(scratch);
         self[func].blocks = order;
         Ok(())
@@ -92,44 +98,44 @@ impl Module {
     /// A reverse postorder that takes a header's merge first, then its continue target: they come
     /// out last, and all that is left to find from the header is its construct.
     fn sort_blocks(&mut self, order: &mut Vec<Block>, scratch: &mut Scratch) {
-        let entry = order[0];
+        let stack = &mut scratch.stack;
+        stack.push((order[0], false));
         order.clear();
-        scratch.visited.clear();
-        scratch.visited.insert(entry);
-        let first_step = |m: &Self, block: Block| if m.structured && m[block].is_header() { 0 } else { 2 };
-        scratch.stack.push((entry, first_step(self, entry)));
-        while let Some((block, step)) = scratch.stack.last_mut() {
-            let data = &self[*block];
-            let next = match *step as usize {
-                0 => data.merge,
-                1 => data.continue_target,
-                step if step - 2 < data.succs.len() => data.succs[data.succs.len() + 1 - step],
-                _ => {
-                    order.push(*block);
-                    scratch.stack.pop();
-                    continue;
+        while let Some((block, is_over)) = stack.pop() {
+            if is_over {
+                order.push(block);
+                continue;
+            }
+            let structured = self.structured;
+            let data = &mut self[block];
+            if std::mem::replace(&mut data.visited, true) {
+                continue;
+            }
+            (data.at, data.edges) = Default::default();
+            stack.push((block, true));
+            data.succs.iter().for_each(|&succ| stack.push((succ, false)));
+            if structured && data.is_header() {
+                if data.is_loop_header() {
+                    stack.push((data.continue_target, false));
                 }
-            };
-            *step += 1;
-            if next.is_some() && scratch.visited.insert(next) {
-                scratch.stack.push((next, first_step(self, next)));
+                stack.push((data.merge, false));
             }
         }
         order.reverse();
-        for &block in order.iter() {
-            self[block].at = Position::default();
-            let (merge, continue_target) = (self[block].merge, self[block].continue_target);
-            let gone = |target: Block| target.is_some() && !scratch.visited.get(target);
-            if !self.structured && (gone(merge) || gone(continue_target)) {
+        for &block in if self.structured { &[][..] } else { order } {
+            let gone = |target: Block| target.is_some() && !self[target].visited;
+            if gone(self[block].merge) || gone(self[block].continue_target) {
                 self.clear_merge(block);
             }
         }
     }
 
+    /// Returns whether all blocks are.
     fn mark_reachable(&mut self, order: &[Block]) -> bool {
         self[order[0]].at.reachable = true;
         let mut all = true;
         for &block in order {
+            self[block].visited = false;
             if !self[block].at.reachable {
                 all = false;
                 continue;
@@ -137,19 +143,28 @@ impl Module {
             for index in 0..self[block].succs.len() {
                 let succ = self[block].succs[index];
                 self[succ].at.reachable = true;
+                self.count_edge(block, succ);
             }
         }
         all
     }
 
+    #[inline]
+    fn count_edge(&mut self, from: Block, to: Block) {
+        let (count, last) = &mut self[to].edges;
+        *count += u32::from(std::mem::replace(last, from) != from);
+    }
+
     /// Drops unreachable blocks, apart from those that a reachable header names. They are emptied.
     fn keep_declared_targets(&mut self, order: &mut Vec<Block>, scratch: &mut Scratch) {
-        let kept = &mut scratch.visited;
+        let kept = &mut scratch.marked;
         kept.clear();
         order.retain(|&block| {
             if self[block].at.reachable {
-                kept.insert(self[block].merge);
-                kept.insert(self[block].continue_target);
+                if self[block].is_header() {
+                    kept.insert(self[block].merge);
+                    kept.insert(self[block].continue_target);
+                }
             } else if kept.get(block) {
                 self.clear_merge(block);
                 let terminator = self.terminator(block);
@@ -181,6 +196,7 @@ impl Module {
             self.rewrite(self.terminator(block), Op::Branch, &[], &[]);
             self[block].succs.push(target);
             self.add_edge(block, target);
+            self.count_edge(block, target);
         }
     }
 
@@ -242,22 +258,15 @@ impl Module {
 
     /// Brings predecessor lists and phis in line with the edges that exist.
     fn drop_stale_edges(&mut self, order: &[Block], scratch: &mut Scratch) {
-        scratch.edges.clear();
         for &block in order {
-            for &succ in &self[block].succs {
-                let (count, last) = scratch.edges.entry(succ);
-                *count += u32::from(std::mem::replace(last, block) != block);
-            }
-        }
-        for &block in order {
-            if scratch.edges.get(block).0 as usize == self[block].preds.len() {
+            if self[block].edges.0 as usize == self[block].preds.len() {
                 continue;
             }
             // An edge that was removed and added again is listed twice. The later entry is its own.
-            scratch.visited.clear();
+            scratch.marked.clear();
             let listed = |pred: Block| order.get(self[pred].at.index as usize) == Some(&pred);
             let exists = |&pred: &Block| {
-                listed(pred) && scratch.visited.insert(pred) && self[pred].succs.contains(&block)
+                listed(pred) && scratch.marked.insert(pred) && self[pred].succs.contains(&block)
             };
             let mut keep: smallvec::SmallVec<[bool; 16]> =
                 self[block].preds.iter().rev().map(exists).collect();
@@ -266,33 +275,30 @@ impl Module {
         }
     }
 
-    fn find_dominators(&mut self, order: &[Block], scratch: &mut Scratch) {
-        let Scratch { dominators, preds, first_pred, .. } = scratch;
-        preds.clear();
-        first_pred.clear();
-        for &block in order {
-            first_pred.push(preds.len());
-            let data = &self[block];
-            // An unreachable block hangs under the header that names it.
-            if !data.at.reachable {
-                preds.push(self[data.at.merge_of.max(data.at.continue_of)].at.index);
-            }
-            // A structured loop is entered at its header, so its back edge decides nothing.
-            for from in data.preds.iter().map(|&pred| &self[pred].at) {
-                if from.reachable && (from.index < data.at.index || !self.structured) {
-                    preds.push(from.index);
-                }
-            }
+    pub(super) fn find_dominators(&mut self, func: Func) {
+        if let [only] = self[func].blocks[..] {
+            self[only].at.dominated = (0, 1);
+            return;
         }
-        first_pred.push(preds.len());
+        let order = std::mem::take(&mut self[func].blocks);
+        let mut scratch = self.cfg_scratch.take().unwrap_or_default();
+        let (m, dominators) = (&*self, &mut scratch.dominators);
         dominators.compute(order.len() as u32, |index| {
-            preds[first_pred[index as usize]..first_pred[index as usize + 1]].iter().copied()
+            let data = &m[order[index as usize]];
+            // An unreachable block hangs under the header that names it.
+            let owner = if data.at.merge_of.is_some() { &data.at.merge_of } else { &data.at.continue_of };
+            let above = if data.at.reachable { data.preds() } else { std::slice::from_ref(owner) };
+            // A structured loop is entered at its header, so its back edge decides nothing.
+            let decides = move |from: &&Position| from.reachable && (from.index < index || !m.structured);
+            above.iter().map(|&pred| &m[pred].at).filter(decides).map(|from| from.index)
         });
         for (index, &block) in order.iter().enumerate() {
             let at = &mut self[block].at;
-            at.idom =
-                if index == 0 { Block::NONE } else { order[dominators.immediate(index as u32) as usize] };
+            at.idom = order[dominators.immediate(index as u32) as usize];
             at.dominated = dominators.span(index as u32);
         }
+        self[order[0]].at.idom = Block::NONE;
+        self.cfg_scratch = Some(scratch);
+        self[func].blocks = order;
     }
 }

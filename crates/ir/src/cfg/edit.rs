@@ -114,9 +114,11 @@ impl Module {
     /// Gives the outgoing edges of `from` to `to`, which holds their terminator by now.
     pub(crate) fn move_edges(&mut self, from: Block, to: Block) {
         let succs = std::mem::take(&mut self[from].succs);
-        let mut distinct = succs.clone();
-        distinct.sort_unstable();
-        distinct.dedup();
+        let mut distinct = Blocks::from_slice(&succs);
+        if distinct.len() > 1 {
+            distinct.sort_unstable();
+            distinct.dedup();
+        }
         for succ in distinct {
             let index = self.pred_index(succ, from);
             self[succ].preds[index] = to;
@@ -151,13 +153,18 @@ impl Module {
     /// Moves `first` and all after it, with the terminator and any selection merge, to a new block.
     /// The old block is left without a terminator. A loop header is opened first.
     pub fn split_before(&mut self, first: Id) -> Block {
+        self.split_in_two(first).1
+    }
+
+    /// [`Self::split_before`], which also returns the block that is left without a terminator.
+    pub(super) fn split_in_two(&mut self, first: Id) -> (Block, Block) {
         if self[self[first].block].is_loop_header() {
             self.open_loop_header(self[first].block);
         }
         let head = self[first].block;
         let tail = self.split_off(first);
         self.move_merge(head, tail);
-        tail
+        (head, tail)
     }
 
     fn split_off(&mut self, first: Id) -> Block {

@@ -129,11 +129,7 @@ impl Module {
     /// goes; it is `NONE` for a body that never returns. Returns the block that now has what came
     /// before the call.
     pub fn splice_before(&mut self, call: Id, entry: Block, exit: Block) -> Block {
-        if self[self[call].block].is_loop_header() {
-            self.open_loop_header(self[call].block);
-        }
-        let head = self[call].block;
-        let tail = self.split_before(call);
+        let (head, tail) = self.split_in_two(call);
         self.terminate(head, Op::Branch, &[], &[], &[entry]);
         self.copy_location(call, self.terminator(head));
         if exit.is_some() {

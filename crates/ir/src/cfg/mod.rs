@@ -42,6 +42,9 @@ pub struct BlockData {
     pub(crate) control: Id,
     /// Where the last search of `preds` ended. Edits come in order, so the next one starts there.
     pub(crate) search_from: u32,
+    /// For `commit` alone: whether its search has been here, how many blocks branch here, and the last of them.
+    pub(crate) visited: bool,
+    pub(crate) edges: (u32, Block),
     pub at: Position,
 }
 
@@ -191,6 +194,7 @@ impl Module {
     }
 
     /// The block whose edge leads back to a loop's header.
+    #[inline]
     pub fn back_edge_block(&self, header: Block) -> Block {
         let from_inside = |&pred: &Block| self[pred].at.index >= self[header].at.index;
         self[header].preds.iter().copied().find(from_inside).unwrap_or_default()
@@ -198,6 +202,7 @@ impl Module {
 
     /// Whether a block has an edge from itself or a later block. Unlike a loop header, this also
     /// finds the loops of unstructured code.
+    #[inline]
     pub fn starts_cycle(&self, block: Block) -> bool {
         self.back_edge_block(block).is_some()
     }

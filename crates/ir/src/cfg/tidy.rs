@@ -11,6 +11,22 @@ impl Module {
     /// Dissolves idle constructs, bypasses empty blocks and joins straight lines, in a committed
     /// function. Returns whether anything changed.
     pub fn tidy(&mut self, func: Func) -> bool {
+        let changed = self.tidy_structure(func);
+        if changed {
+            self.find_dominators(func);
+        }
+        changed
+    }
+
+    /// [`Self::commit`] and [`Self::tidy`], for less than the cost of both.
+    pub fn commit_and_tidy(&mut self, func: Func) {
+        self.commit_structure(func);
+        self.tidy_structure(func);
+        self.find_dominators(func);
+    }
+
+    /// Needs no dominators, and leaves none.
+    fn tidy_structure(&mut self, func: Func) -> bool {
         if self[func].blocks.len() == 1 || self[func].irregular {
             return false;
         }
@@ -41,7 +57,7 @@ impl Module {
             if !reshaped && !joined {
                 break;
             }
-            self.commit(func);
+            self.commit_structure(func);
             rounds += 1;
         }
         if replaced {
@@ -120,14 +136,15 @@ impl Module {
     }
 
     /// A merge block never joins its predecessor, which would then run after reconvergence.
+    #[inline]
     fn can_join_successor(&self, block: Block) -> bool {
         let data = &self[block];
         let &[next] = &data.succs[..] else { return false };
         let after = &self[next];
-        if self.op(data.last) != Op::Branch
-            || !data.at.reachable
+        if after.at.merge_of.is_some()
             || after.preds[..] != [block]
-            || after.at.merge_of.is_some()
+            || self.op(data.last) != Op::Branch
+            || !data.at.reachable
         {
             return false;
         }

@@ -32,12 +32,12 @@ struct Body {
 
 impl Module {
     /// Whether `block` holds an [`ExitTest`] of the loop.
+    #[inline]
     pub fn exit_test(&self, header: Block, block: Block) -> Option<ExitTest> {
-        let latch = self.back_edge_block(header);
-        let conditional = self.op(self.terminator(block)) == Op::BranchConditional;
-        if !conditional || self[block].at.in_loop != header || !self.dominates(block, latch) {
+        if self.op(self.terminator(block)) != Op::BranchConditional || self[block].at.in_loop != header {
             return None;
         }
+        let latch = Some(self.back_edge_block(header)).filter(|&latch| self.dominates(block, latch))?;
         let stays = |&succ: &Block| match block == latch {
             true => succ == header,
             false => self.dominates(succ, latch) && self[succ].preds[..] == [block],

@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 use spirhone_spirv::debug_info::DEBUG_FUNCTION_DEFINITION;
 use spirhone_spirv::{Class, Op};
 
+use super::run::is_ordinary;
 use super::{Failure, Reading};
 use crate::cfg::Blocks;
 use crate::verify::Fault;
@@ -23,7 +24,7 @@ pub(super) struct State {
 
 impl State {
     pub(super) fn reset(&mut self) {
-        self.func = None;
+        (self.func, self.block) = (None, Block::NONE);
     }
 
     #[inline]
@@ -56,16 +57,20 @@ impl Reading<'_> {
         }
     }
 
+    /// The block that is being read, unless only its terminator may follow.
+    #[inline]
+    pub(super) fn open_block(&self) -> Option<Block> {
+        self.buffers.body.block.get().filter(|&block| !self.m[block].is_header())
+    }
+
     #[inline]
     pub(super) fn in_function(&mut self, id: Id) -> Result<(), Failure> {
-        let (op, block) = (self.m.op(id), self.buffers.body.block);
-        let ordinary = effects(op).has(Props::PURE) || matches!(op, Op::Load | Op::Store);
-        if ordinary && block.is_some() && !self.m[block].is_header() {
-            self.stamp_location(id);
-            self.m.append(block, id);
-            return Ok(());
-        }
-        self.structural(id)
+        let Some(block) = self.open_block().filter(|_| is_ordinary(self.m.op(id))) else {
+            return self.structural(id);
+        };
+        self.stamp_location(id);
+        self.m.append(block, id);
+        Ok(())
     }
 
     fn structural(&mut self, id: Id) -> Result<(), Failure> {
@@ -134,7 +139,9 @@ impl Reading<'_> {
     fn drop_args(&mut self, id: Id, keep: usize) {
         let inst = self.m[id];
         let (start, args) = (inst.start as usize, inst.arg_count());
-        self.m.pool.copy_within(start + args..start + args + inst.lit_count as usize, start + keep);
+        if inst.lit_count > 0 {
+            self.m.pool.copy_within(start + args..start + args + inst.lit_count as usize, start + keep);
+        }
         self.m[id].arg_count = keep as u16;
     }
 

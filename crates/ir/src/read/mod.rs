@@ -5,6 +5,7 @@
 
 mod body;
 mod operands;
+mod run;
 mod sections;
 
 use rustc_hash::FxHashMap;
@@ -34,6 +35,8 @@ struct Reading<'a> {
     words: &'a [u32],
     buffers: &'a mut Reader,
     bound: u32,
+    /// How many ids, from 1 on, index the arena as they are.
+    direct_ids: u32,
     /// Dense ids for a module whose bound is far above its size.
     sparse: Option<FxHashMap<u32, u32>>,
     offset: usize,
@@ -96,6 +99,7 @@ impl Reader {
             words,
             buffers: self,
             bound,
+            direct_ids: if sparse.is_some() { 0 } else { bound - 1 },
             sparse,
             offset,
             location,
@@ -127,6 +131,9 @@ impl Reading<'_> {
                 self.outside_functions(id)?
             }
             self.offset += count;
+            if let Some(block) = self.open_block() {
+                self.ordinary_run(block);
+            }
         }
         if self.buffers.body.in_function() {
             return Err(self.invalid("the module is truncated: its last function has no OpFunctionEnd"));
@@ -173,11 +180,7 @@ impl Reading<'_> {
 
     #[inline]
     fn id(&mut self, word: u32) -> Result<Id, Failure> {
-        if word.wrapping_sub(1) < self.bound - 1 && self.sparse.is_none() {
-            Ok(Id(word))
-        } else {
-            self.sparse_id(word)
-        }
+        if word.wrapping_sub(1) < self.direct_ids { Ok(Id(word)) } else { self.sparse_id(word) }
     }
 
     #[cold]
@@ -229,7 +232,7 @@ impl Reading<'_> {
     }
 
     /// Tracks `OpLine` and its kin. Returns whether `id` was one of them.
-    #[inline]
+    #[inline(always)]
     fn track_location(&mut self, id: Id) -> bool {
         match self.m.op(id) {
             Op::Line => self.location.line = id,

@@ -61,8 +61,8 @@ impl Reading<'_> {
             },
         };
         (inst.arg_count, inst.lit_count) = (ids as u16, (count - ids) as u16);
-        let limit = if self.sparse.is_some() { 0 } else { self.bound - 1 };
-        if self.m.pool[start..start + ids].iter().any(|word| word.wrapping_sub(1) >= limit) {
+
+        if self.m.pool[start..start + ids].iter().any(|word| word.wrapping_sub(1) >= self.direct_ids) {
             for at in start..start + ids {
                 self.m.pool[at] = self.id(self.m.pool[at])?.0;
             }
@@ -100,15 +100,19 @@ impl Reading<'_> {
             }
             (Op::Constant, value) if value.len() == self.m.number_words(inst.ty) => Some(0),
             (Op::Variable, &[class]) if is_core(class) => Some(0),
-            (Op::TypePointer, &[class, _]) if is_core(class) => {
-                self.m.pool.swap(start, start + 1);
-                Some(1)
-            }
+            (Op::TypePointer, &[class, _]) if is_core(class) => self.literal_comes_first(start),
             (Op::TypeInt, [_, _]) | (Op::TypeFloat, [_]) => Some(0),
             (Op::TypeVector | Op::TypeMatrix, [_, _]) | (Op::SelectionMerge, [_, 0]) => Some(1),
             (Op::Line, [_, _, _]) => Some(1),
+            (Op::LoopMerge, [_, _, 0..=2]) => Some(2),
+            (Op::Function, [0..=3, _]) => self.literal_comes_first(start),
             _ => None,
         }
+    }
+
+    fn literal_comes_first(&mut self, start: usize) -> Option<usize> {
+        self.m.pool.swap(start, start + 1);
+        Some(1)
     }
 
     /// Turns a GLSL.std.450 instruction into its own opcode. For another set, returns the operands

@@ -75,7 +75,7 @@ impl Verifier {
         m.functions().try_for_each(|func| typing::check_signature(m, func))?;
         for func in (0..m.function_bound() as u32).map(Func) {
             if !m[func].blocks.is_empty() {
-                let committed = m.commit_checked(func, Some(structure::check));
+                let committed = m.commit_checked(func, structure::check);
                 committed.map_err(|(block, rule)| Fault::new(m.terminator(block), rule))?;
                 self.function(m, func, is_input)?;
             }
@@ -130,18 +130,23 @@ impl Verifier {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn operands(&self, m: &mut Module, id: Id, block: Block, is_input: bool) -> Checked {
         if m.args(id).iter().all(|&arg| self.is_available(m, arg, block)) {
             return Ok(());
         }
+        self.doubtful_operands(m, id, block, is_input)
+    }
+
+    #[cold]
+    fn doubtful_operands(&self, m: &mut Module, id: Id, block: Block, is_input: bool) -> Checked {
         if is_input {
             m.resolve_args(id);
         }
         m.args(id).iter().try_for_each(|&arg| self.operand(m, id, arg, block))
     }
 
-    #[inline]
+    #[inline(always)]
     fn is_available(&self, m: &Module, value: Id, block: Block) -> bool {
         match m[value].block.get() {
             None => m.is_global(value),

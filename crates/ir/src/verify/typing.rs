@@ -71,6 +71,7 @@ pub(super) fn check(m: &Module, func: Func, id: Id) -> Checked {
             (m.op(of(0)) == Op::TypeBool && matches!(m.lits(id).len(), 0 | 2), "it needs a boolean condition")
         }
         Op::Switch => (is_int(m, of(0)), "its selector must be an integer"),
+        Op::Branch => return Ok(()),
         Op::Return => (m.op(m.ty(m[func].id)) == Op::TypeVoid, "its function must return a value"),
         Op::ReturnValue => (of(0) == m.ty(m[func].id), "its value must have the function's return type"),
         _ if effects(op).access == Access::Atomic => (m.storage_class(of(0)).is_some(), "it needs a pointer"),

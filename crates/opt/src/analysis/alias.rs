@@ -125,6 +125,13 @@ impl Place {
         }
     }
 
+    /// Whether both came from one pointer, which is quicker to see than that they are equal.
+    #[inline]
+    pub fn is_identical(self, other: Self) -> bool {
+        (self.root, self.start, self.len) == (other.root, other.start, other.len)
+            && !(self.kind | other.kind).contains(Kind::INEXACT)
+    }
+
     /// Any part of the root.
     pub fn widened(self) -> Self {
         Self { kind: self.kind | Kind::INEXACT, len: 0, start: 0, ..self }
@@ -145,6 +152,7 @@ pub struct Memory {
     /// Pointers to locals can be stored and passed on.
     pub(super) locals_escape: bool,
     pub has_helper_invocations: bool,
+    pub has_uniform_buffers: bool,
 }
 
 impl Memory {
@@ -155,6 +163,8 @@ impl Memory {
         self.locals_escape = m.is_physical(StorageClass::Function);
         self.has_helper_invocations = m.entry_points.is_empty()
             || m.entry_points.iter().any(|&entry| m.execution_model(entry) == ExecutionModel::Fragment);
+        self.has_uniform_buffers =
+            m.globals.iter().any(|&id| m.storage_class(id) == Some(StorageClass::Uniform));
         self.begin_pass();
     }
 
@@ -195,18 +205,34 @@ impl Memory {
 
     #[inline]
     pub fn place(&mut self, m: &Module, pointer: Id) -> Place {
-        let known =
-            if m[pointer].block.is_none() { self.globals.get(pointer) } else { self.places.get(pointer) };
-        if known.root.is_some() { known } else { self.derive(m, pointer) }
+        self.known(m, pointer).unwrap_or_else(|| self.derive(m, pointer))
+    }
+
+    #[inline(always)]
+    fn known(&self, m: &Module, pointer: Id) -> Option<Place> {
+        let table = if m[pointer].block.is_none() { &self.globals } else { &self.places };
+        Some(table.get(pointer)).filter(|place| place.root.is_some())
     }
 
     fn derive(&mut self, m: &Module, pointer: Id) -> Place {
+        // Nearly every pointer is one chain into a variable that has been seen.
+        if let (Op::AccessChain, [base, indices @ ..]) = (m.op(pointer), m.args(pointer))
+            && !m[pointer].flags.contains(Flags::DECORATED)
+            && let Some(base) = self.known(m, m.resolve(*base))
+        {
+            let place = self.extend(m, base, indices);
+            self.places.set(pointer, place);
+            return place;
+        }
+        self.derive_from_root(m, pointer)
+    }
+
+    fn derive_from_root(&mut self, m: &Module, pointer: Id) -> Place {
         let mut chain: SmallVec<[Id; 4]> = SmallVec::new();
         let mut at = m.resolve(pointer);
         let mut place = loop {
-            let table = if m[at].block.is_none() { &self.globals } else { &self.places };
             let base = match m.op(at) {
-                _ if table.get(at).root.is_some() => break table.get(at),
+                _ if let Some(place) = self.known(m, at) => break place,
                 Op::AccessChain | Op::InBoundsAccessChain | Op::CopyObject => m.arg(at, 0),
                 Op::UntypedAccessChainKHR | Op::UntypedInBoundsAccessChainKHR => m.arg(at, 1),
                 _ => {
@@ -235,6 +261,7 @@ impl Memory {
         place
     }
 
+    #[inline(always)]
     fn extend(&mut self, m: &Module, mut place: Place, indices: &[Id]) -> Place {
         if place.is(Kind::INEXACT) || place.depth() + indices.len() > MAX_PATH {
             place.kind |= Kind::INEXACT | Kind::UNBOUNDED;
@@ -414,7 +441,7 @@ fn roots_may_overlap(a: Place, b: Place) -> bool {
     a.spaces.intersects(b.spaces) && !hidden(a, b) && !hidden(b, a)
 }
 
-#[inline]
+#[inline(always)]
 fn split_index(m: &Module, value: Id) -> Index {
     if let Some(offset) = m.constant_index(value) {
         return Index { base: Id::NONE, offset, value };

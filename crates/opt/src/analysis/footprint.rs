@@ -75,8 +75,12 @@ impl Memory {
             Access::Load => touches.push(Touch::Read(self.accessed(m, id, 0))),
             access @ (Access::Store | Access::Copy) => {
                 let place = self.accessed(m, id, 0);
-                touches.extend((access == Access::Copy).then(|| Touch::Read(self.accessed(m, id, 1))));
-                touches.extend((!place.is_plain()).then_some(Touch::Read(place)));
+                if access == Access::Copy {
+                    touches.push(Touch::Read(self.accessed(m, id, 1)));
+                }
+                if !place.is_plain() {
+                    touches.push(Touch::Read(place));
+                }
                 touches.push(Touch::Write(place));
             }
             Access::ReadsArgs => self.through_pointers(m, id, false, &mut touches),

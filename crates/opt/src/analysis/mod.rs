@@ -7,6 +7,7 @@ mod floats;
 mod footprint;
 mod simulate;
 mod use_graph;
+mod uses;
 
 pub use alias::{Kind, Memory, Place, Relation, Spaces};
 pub use bits::{Bits, KnownBits, smear};
@@ -15,3 +16,4 @@ pub use floats::{FloatModes, Freedom};
 pub use footprint::{Footprint, Touch};
 pub use simulate::{Simulator, entry_value};
 pub use use_graph::{Role, UseGraph, UseTree, base_of};
+pub use uses::Uses;

@@ -22,60 +22,66 @@ pub struct Simulator {
     values: Vec<Lanes>,
     /// The phis of the header that have a value.
     state: Vec<(Id, Lanes)>,
+    /// The state is not filled in yet, since most loops show in their first iteration that nothing is known.
+    is_first: bool,
+    next: Vec<(Id, Lanes)>,
 }
 
 const UNKNOWN: u32 = u32::MAX;
 
 impl Simulator {
     /// Starts the first iteration.
-    pub fn enter(&mut self, m: &Module, floats: FloatModes, header: Block) {
-        (self.header, self.floats) = (header, floats);
+    pub fn enter(&mut self, floats: FloatModes, header: Block) {
+        (self.header, self.floats, self.is_first) = (header, floats, true);
         self.state.clear();
-        self.state
-            .extend(m.phis(header).filter_map(|phi| Some((phi, m.constant_lanes(entry_value(m, phi)?)?))));
         self.restart();
     }
 
     fn restart(&mut self) {
         self.known.clear();
         self.values.clear();
-        for &(phi, value) in &self.state {
-            self.values.push(value);
-            self.known.set(phi, self.values.len() as u32);
+        for (phi, value) in &self.state {
+            self.values.push(*value);
+            self.known.set(*phi, self.values.len() as u32);
         }
     }
 
-    /// The phis that have a value, with the one that each gets for the next iteration.
-    fn next_state(&mut self, m: &Module) -> SmallVec<[Option<Lanes>; 4]> {
-        let back =
-            m[self.header].preds().iter().position(|&pred| m[pred].at.index >= m[self.header].at.index);
-        let phis: SmallVec<[Id; 8]> = self.state.iter().map(|entry| entry.0).collect();
-        phis.iter().map(|&phi| self.value(m, m.arg(phi, back?))).collect()
+    /// Keeps the phis that have a value now and one for the next iteration, if `keeps` takes the two.
+    /// Returns whether all of them do.
+    fn step(&mut self, m: &Module, keeps: impl Fn(&Lanes, &Lanes) -> bool) -> bool {
+        let header = &m[self.header];
+        let back = header.preds().iter().position(|&pred| m[pred].at.index >= header.at.index);
+        let mut all = true;
+        self.next.clear();
+        for phi in m.phis(self.header) {
+            let Some(now) = self.index_of(m, phi, 0) else { continue };
+            match back.and_then(|back| self.index_of(m, m.arg(phi, back), 0)) {
+                Some(next) if keeps(&self.values[now], &self.values[next]) => {
+                    self.next.push((phi, self.values[next]))
+                }
+                _ => all = false,
+            }
+        }
+        std::mem::swap(&mut self.state, &mut self.next);
+        self.is_first = false;
+        self.restart();
+        all
     }
 
     pub fn advance(&mut self, m: &Module) {
-        let mut next = self.next_state(m).into_iter();
-        self.state.retain_mut(|entry| next.next().flatten().map(|value| entry.1 = value).is_some());
-        self.restart();
+        self.step(m, |_, _| true);
     }
 
     /// The phis that keep their first value for ever, given that the others of them do.
     pub fn constant_phis(&mut self, m: &Module) -> impl Iterator<Item = Id> + '_ {
-        for round in 0.. {
-            let (mut next, count) = (self.next_state(m).into_iter(), self.state.len());
-            self.state.retain(|entry| next.next().flatten() == Some(entry.1) && round < 8);
-            if self.state.len() == count || self.state.is_empty() {
-                break;
-            }
-            self.restart();
-        }
-        self.state.iter().map(|entry| entry.0)
+        let is_settled = (0..8).any(|_| self.step(m, |now, next| now == next) || self.state.is_empty());
+        self.state.iter().map(|entry| entry.0).filter(move |_| is_settled)
     }
 
     /// Whether this iteration gets past `test`, if that is known.
     pub fn stays(&mut self, m: &Module, test: ExitTest) -> Option<bool> {
-        let condition = self.value(m, m.arg(m.terminator(test.block), 0))?;
-        Some((condition.bits[0] == 1) == (test.stay == 0))
+        let condition = self.index_of(m, m.arg(m.terminator(test.block), 0), 0)?;
+        Some((self.values[condition].bits[0] == 1) == (test.stay == 0))
     }
 
     /// How often `test` stays before it leaves, if that is known and at most `limit`.
@@ -87,10 +93,6 @@ impl Simulator {
             self.advance(m);
         }
         None
-    }
-
-    pub fn value(&mut self, m: &Module, id: Id) -> Option<Lanes> {
-        self.index_of(m, id, 0).map(|index| self.values[index])
     }
 
     pub fn is_known(&mut self, m: &Module, id: Id) -> bool {
@@ -114,10 +116,10 @@ impl Simulator {
         if block.is_none() {
             return m.constant_lanes(id);
         }
-        if depth > MAX_DEPTH
-            || block == self.header && op == Op::Phi
-            || m[id].flags.contains(Flags::DECORATED)
-        {
+        if block == self.header && op == Op::Phi {
+            return m.constant_lanes(entry_value(m, id).filter(|_| self.is_first)?);
+        }
+        if depth > MAX_DEPTH || m[id].flags.contains(Flags::DECORATED) {
             return None;
         }
         let shape = m.shape_of(id).filter(|shape| self.floats.is_ieee(shape.scalar))?;
@@ -139,9 +141,17 @@ impl Simulator {
                 Some(Lanes::splat(shape, self.values[vector].bits[m.lits(id)[0] as usize]))
             }
             _ if eval::supports(op) => {
-                let indices: SmallVec<[usize; 4]> =
-                    m.args(id).iter().map(|&arg| self.index_of(m, arg, depth + 1)).collect::<Option<_>>()?;
-                let args: SmallVec<[Lanes; 3]> = indices.iter().map(|&index| self.values[index]).collect();
+                // Most loops are bounded by one of these, which saves a look at the other operands.
+                let is_opaque =
+                    |&arg: &Id| matches!(m.op(arg), Op::Load | Op::SpecConstant | Op::SpecConstantOp);
+                if m.args(id).iter().any(is_opaque) {
+                    return None;
+                }
+                let mut args: SmallVec<[Lanes; 3]> = SmallVec::new();
+                for &arg in m.args(id) {
+                    let index = self.index_of(m, arg, depth + 1)?;
+                    args.push(self.values[index]);
+                }
                 eval::evaluate(op, shape, &args)
                     .ok()
                     .filter(|_| args.iter().all(|arg| self.floats.is_ieee(arg.shape.scalar)))

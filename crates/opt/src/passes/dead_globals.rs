@@ -1,7 +1,7 @@
 //! Removes the types, constants and variables that nothing uses.
 
 use smallvec::SmallVec;
-use spirhone_ir::{Flags, Id, Module, Table};
+use spirhone_ir::{Flags, Id, Key, Module};
 use spirhone_spirv::debug_info::{DEBUG_FUNCTION, DEBUG_GLOBAL_VARIABLE};
 use spirhone_spirv::{BuiltIn, Capability, Decoration, Op, StorageClass};
 
@@ -9,20 +9,25 @@ use crate::{Settings, debug};
 
 #[derive(Default)]
 pub struct DeadGlobals {
-    live: Table<Id, bool>,
+    live: Vec<bool>,
     pending: Vec<Id>,
 }
 
 impl DeadGlobals {
     pub fn run(&mut self, m: &mut Module, settings: &Settings) {
         self.live.clear();
+        self.live.resize(m.id_bound(), false);
+        // Code only marks what it names, which takes no branch. The globals are followed from there.
         for func in m.functions() {
             let function = &m[func];
-            for &id in [function.id].iter().chain(&function.params).chain(&function.locals) {
-                self.keep_operands(m, id);
-            }
-            m.body(func).for_each(|id| self.keep_operands(m, id));
+            let declared = [function.id]
+                .into_iter()
+                .chain(function.params.iter().copied())
+                .chain(function.locals.iter().copied());
+            declared.for_each(|id| self.mark_operands(m, id));
+            function.blocks.iter().for_each(|&block| m.insts(block).for_each(|id| self.mark_operands(m, id)));
         }
+        self.pending.extend(m.globals.iter().filter(|id| self.live[id.index()]));
         for &id in m.execution_modes.iter().chain(&m.sources).chain(&m.trailer) {
             self.keep_operands(m, id);
         }
@@ -30,7 +35,7 @@ impl DeadGlobals {
             self.keep_operands(m, entry);
         }
         for &id in m.globals.iter().filter(|&&id| is_root(m, settings, id)) {
-            self.keep(m, id);
+            self.keep(id);
         }
         while let Some(id) = self.pending.pop() {
             self.keep_operands(m, id);
@@ -38,35 +43,49 @@ impl DeadGlobals {
         for index in 0..m.globals.len() {
             let id = m.globals[index];
             let named = if m.op(id) == Op::TypeForwardPointer { m.arg(id, 0) } else { id };
-            if !self.live.get(named) {
+            if !self.live[named.index()] {
                 m.discard(id);
             }
         }
-        m.imports.retain(|&import| self.live.get(import));
+        m.imports.retain(|&import| self.live[import.index()]);
         drop_removed(m);
     }
 
+    #[inline(always)]
+    fn mark_operands(&mut self, m: &Module, id: Id) {
+        self.live[m.ty(id).index()] = true;
+        m.args(id).iter().for_each(|arg| self.live[arg.index()] = true);
+        if m[id].flags.contains(Flags::DECORATED) || m.has_locations() {
+            self.keep_attachments(m, id);
+        }
+    }
+
     #[inline]
-    fn keep(&mut self, m: &Module, id: Id) {
-        if m[id].block.is_none() && self.live.insert(id) {
+    fn keep(&mut self, id: Id) {
+        if !std::mem::replace(&mut self.live[id.index()], true) {
             self.pending.push(id);
         }
     }
 
     #[inline]
     fn keep_operands(&mut self, m: &Module, id: Id) {
-        self.keep(m, m.ty(id));
+        self.keep(m.ty(id));
         // A variable is not kept for the debugger's sake.
         let describes = m.record_kind(id) == Some(DEBUG_GLOBAL_VARIABLE);
         for &arg in m.args(id).iter().filter(|&&arg| !describes || m.op(arg) != Op::Variable) {
-            self.keep(m, arg);
+            self.keep(arg);
         }
+        self.keep_attachments(m, id);
+    }
+
+    #[inline]
+    fn keep_attachments(&mut self, m: &Module, id: Id) {
         if m[id].flags.contains(Flags::DECORATED) {
-            m.notes(id).flat_map(|note| m.args(note)).for_each(|&arg| self.keep(m, arg));
+            m.notes(id).flat_map(|note| m.args(note)).for_each(|&arg| self.keep(arg));
         }
         if m.has_locations() {
             let location = m.location(id);
-            [location.debug_line, location.scope].into_iter().for_each(|part| self.keep(m, part));
+            [location.debug_line, location.scope].into_iter().for_each(|part| self.keep(part));
         }
     }
 }

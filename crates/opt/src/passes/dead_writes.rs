@@ -28,10 +28,18 @@ enum Event {
 }
 
 /// What is dead at one point.
-#[derive(Clone, Default)]
+#[derive(Default)]
 struct Dead {
-    places: SmallVec<[Place; 4]>,
+    places: Vec<Place>,
     /// Variables that end with the function and are not read again, by their bit.
+    variables: u64,
+}
+
+/// A [`Dead`] at the start of a block, with its places in [`DeadWrites::saved`].
+#[derive(Clone, Copy)]
+struct Saved {
+    start: u32,
+    len: u32,
     variables: u64,
 }
 
@@ -39,7 +47,9 @@ struct Dead {
 pub struct DeadWrites {
     events: Vec<Event>,
     /// By block index: where its events start, and what is dead on entry, once that is known.
-    blocks: Vec<(usize, Option<Dead>)>,
+    blocks: Vec<(usize, Option<Saved>)>,
+    saved: Vec<Place>,
+    dead: Dead,
     /// Stores by root.
     stores: Table<Id, u32>,
     /// Some store's pointer is of unknown origin.
@@ -51,25 +61,29 @@ pub struct DeadWrites {
     bits_of_space: [u64; 2],
 }
 
-impl Dead {
-    fn covers(&self, m: &Module, memory: &mut Memory, place: Place, depth: u32) -> bool {
-        let mut parts = 0;
-        for &dead in self.places.iter().filter(|dead| dead.root == place.root) {
-            match memory.relate(dead, place) {
-                Relation::Equal | Relation::Contains => return true,
-                Relation::Inside => parts += 1,
-                Relation::MayOverlap | Relation::Disjoint => {}
-            }
-        }
-        let members = m.member_count(place.ty).filter(|&count| count > 0 && count <= parts && depth < 4);
-        members.is_some_and(|count| {
-            (0..count).all(|index| {
-                let member = memory.member(m, place, index);
-                self.covers(m, memory, member, depth + 1)
-            })
-        })
+/// Whether all of `place` is among the `dead` places.
+fn covers(dead: &[Place], m: &Module, memory: &mut Memory, place: Place, depth: u32) -> bool {
+    if dead.iter().any(|dead| dead.is_identical(place)) {
+        return true;
     }
+    let mut parts = 0;
+    for &dead in dead.iter().filter(|dead| dead.root == place.root) {
+        match memory.relate(dead, place) {
+            Relation::Equal | Relation::Contains => return true,
+            Relation::Inside => parts += 1,
+            Relation::MayOverlap | Relation::Disjoint => {}
+        }
+    }
+    let members = (parts > 0 && depth < 4).then(|| m.member_count(place.ty)).flatten();
+    members.filter(|count| (1..=parts).contains(count)).is_some_and(|count| {
+        (0..count).all(|index| {
+            let member = memory.member(m, place, index);
+            covers(dead, m, memory, member, depth + 1)
+        })
+    })
+}
 
+impl Dead {
     fn add(&mut self, place: Place) {
         if self.places.len() == MAX_PLACES {
             self.places.remove(0);
@@ -79,10 +93,15 @@ impl Dead {
 
     /// What overlaps a read is live again. The rest of an aggregate around it stays dead.
     fn read(&mut self, m: &Module, memory: &mut Memory, place: Place) {
+        if self.places.iter().all(|dead| !dead.spaces.intersects(place.spaces)) {
+            return;
+        }
         let mut around: SmallVec<[Place; 2]> = SmallVec::new();
         self.places.retain(|dead| {
             let relation = memory.relate(*dead, place);
-            around.extend((relation == Relation::Contains).then_some(*dead));
+            if relation == Relation::Contains {
+                around.push(*dead);
+            }
             relation == Relation::Disjoint
         });
         for mut outer in around {
@@ -96,28 +115,31 @@ impl Dead {
         }
     }
 
-    fn meet(&mut self, m: &Module, memory: &mut Memory, other: &Self, bits: &Table<Id, u64>) {
-        if self.places.is_empty() && other.places.is_empty() {
-            self.variables &= other.variables;
-            return;
+    /// Keeps what is dead on another path as well.
+    fn meet(
+        &mut self,
+        m: &Module,
+        memory: &mut Memory,
+        (other, variables): (&[Place], u64),
+        bits: &Table<Id, u64>,
+    ) {
+        let mut theirs: SmallVec<[Place; MAX_PLACES_AT_BRANCH]> = SmallVec::new();
+        for &place in other {
+            let is_ours = self.places.iter().any(|ours| ours.is_identical(place));
+            if !is_ours
+                && (self.variables & bits.get(place.root) != 0 || covers(&self.places, m, memory, place, 0))
+            {
+                theirs.push(place);
+            }
         }
-        let mut in_both = |a: &Self, b: &Self| -> SmallVec<[Place; 4]> {
-            let is_dead =
-                |place: &Place| b.variables & bits.get(place.root) != 0 || b.covers(m, memory, *place, 0);
-            a.places.iter().copied().filter(is_dead).collect()
-        };
-        let (ours, theirs) = (in_both(self, other), in_both(other, self));
-        *self = Self { places: ours, variables: self.variables & other.variables };
-        for place in theirs {
-            if !self.covers(m, memory, place, 0) {
+        self.places
+            .retain(|&place| variables & bits.get(place.root) != 0 || covers(other, m, memory, place, 0));
+        self.variables &= variables;
+        for &place in &theirs {
+            if !covers(&self.places, m, memory, place, 0) {
                 self.add(place);
             }
         }
-    }
-
-    fn includes(&self, m: &Module, memory: &mut Memory, other: &Self) -> bool {
-        other.variables & !self.variables == 0
-            && other.places.iter().all(|&place| self.covers(m, memory, place, 0))
     }
 }
 
@@ -208,6 +230,7 @@ impl DeadWrites {
     fn collect_events(&mut self, m: &Module, cx: &mut Context, func: Func) -> bool {
         let mut makes_calls = false;
         self.events.clear();
+        self.saved.clear();
         self.blocks.clear();
         for &block in &m[func].blocks {
             self.blocks.push((self.events.len(), None));
@@ -280,14 +303,14 @@ impl DeadWrites {
         report: &mut dyn FnMut(Id, bool),
     ) -> bool {
         let (memory, mut settled) = (&mut cx.memory, true);
-        let mut end = self.events.len();
+        let (mut end, mut dead) = (self.events.len(), std::mem::take(&mut self.dead));
         for (index, &block) in m[func].blocks.iter().enumerate().rev() {
-            let mut dead = self.after(m, memory, block, crosses_loops);
+            self.after(m, memory, block, crosses_loops, &mut dead);
             for &event in self.events[self.blocks[index].0..end].iter().rev() {
                 match event {
                     Event::Store(id, place) => {
                         let is_dead = dead.variables & self.bits.get(place.root) != 0
-                            || dead.covers(m, memory, place, 0);
+                            || covers(&dead.places, m, memory, place, 0);
                         report(id, is_dead);
                         if !is_dead && !place.is(Kind::INEXACT) && self.stores.get(place.root) > 1 {
                             dead.add(place);
@@ -308,19 +331,39 @@ impl DeadWrites {
                 }
             }
             end = self.blocks[index].0;
-            dead.places.drain(..dead.places.len().saturating_sub(MAX_PLACES_AT_BRANCH));
+            if dead.places.len() > MAX_PLACES_AT_BRANCH {
+                dead.places.drain(..dead.places.len() - MAX_PLACES_AT_BRANCH);
+            }
             if m.starts_cycle(block) {
                 // In another iteration, an index that the loop computes names another place.
                 dead.places.retain(|place| {
                     let values = memory.path(*place).iter().map(|index| index.base).chain([place.root]);
                     values.into_iter().all(|value| m.available_before(value, block))
                 });
-                settled &=
-                    self.blocks[index].1.as_ref().is_some_and(|assumed| dead.includes(m, memory, assumed));
+                settled &= self.at_start(index).is_some_and(|(assumed, variables)| {
+                    variables & !dead.variables == 0
+                        && assumed.iter().all(|&place| covers(&dead.places, m, memory, place, 0))
+                });
             }
-            self.blocks[index].1 = Some(dead);
+            self.blocks[index].1 = Some(self.save(&dead));
         }
+        self.dead = dead;
         settled
+    }
+
+    /// Neighbouring blocks mostly have the same places, and then share them.
+    fn save(&mut self, dead: &Dead) -> Saved {
+        let len = dead.places.len();
+        let last = &self.saved[self.saved.len().saturating_sub(len)..];
+        if last.len() != len || !last.iter().zip(&dead.places).all(|(a, &b)| a.is_identical(b)) {
+            self.saved.extend_from_slice(&dead.places);
+        }
+        Saved { start: (self.saved.len() - len) as u32, len: len as u32, variables: dead.variables }
+    }
+
+    fn at_start(&self, block: usize) -> Option<(&[Place], u64)> {
+        let Saved { start, len, variables } = self.blocks[block].1?;
+        Some((&self.saved[start as usize..][..len as usize], variables))
     }
 
     fn bits_in(&self, spaces: Spaces) -> u64 {
@@ -329,23 +372,28 @@ impl DeadWrites {
     }
 
     /// What is dead at the end of a block.
-    fn after(&self, m: &Module, memory: &mut Memory, block: Block, crosses_loops: bool) -> Dead {
-        let mut dead: Option<Dead> = None;
-        for &succ in m[block].succs() {
-            let mut succ = m[succ].at.index;
-            if succ <= m[block].at.index && !crosses_loops {
-                return Dead::default();
-            }
+    fn after(&self, m: &Module, memory: &mut Memory, block: Block, crosses_loops: bool, dead: &mut Dead) {
+        dead.places.clear();
+        dead.variables = u64::MAX;
+        for (nth, &succ) in m[block].succs().iter().enumerate() {
+            let succ = m[succ].at.index;
             // In the first round, the way round a loop looks like the way out of it.
-            if self.blocks[succ as usize].1.is_none() {
-                succ = m[m[m[block].at.in_loop].merge()].at.index;
-            }
-            let Some(next) = &self.blocks[succ as usize].1 else { return Dead::default() };
-            match &mut dead {
-                Some(dead) => dead.meet(m, memory, next, &self.bits),
-                None => dead = Some(next.clone()),
+            let next = (succ > m[block].at.index || crosses_loops).then(|| {
+                self.at_start(succ as usize)
+                    .or_else(|| self.at_start(m[m[m[block].at.in_loop].merge()].at.index as usize))
+            });
+            match next.flatten() {
+                Some((places, variables)) if nth == 0 => {
+                    dead.places.extend_from_slice(places);
+                    dead.variables = variables;
+                }
+                Some(next) => dead.meet(m, memory, next, &self.bits),
+                None => {
+                    dead.places.clear();
+                    dead.variables = 0;
+                    return;
+                }
             }
         }
-        dead.unwrap_or(Dead { places: SmallVec::new(), variables: u64::MAX })
     }
 }

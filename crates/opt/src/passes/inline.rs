@@ -19,6 +19,8 @@ struct Callee {
     depth: u32,
     /// It may end other than by returning, which nothing in a continue construct may.
     may_abort: bool,
+    /// It has calls or debug records, so that its copies need a look.
+    needs_visit: bool,
 }
 
 #[derive(Default)]
@@ -74,7 +76,10 @@ impl Inliner {
         }
         let mut callee = Callee::default();
         for &block in &m[func].blocks {
-            callee.size += m.insts(block).filter(|&id| !m[id].is_debug_record()).count();
+            for id in m.insts(block) {
+                callee.size += usize::from(!m[id].is_debug_record());
+                callee.needs_visit |= m[id].is_debug_record() || m.op(id) == Op::FunctionCall;
+            }
             callee.depth = callee.depth.max(u32::from(m[block].at.depth) + 1);
             if m.returns(block) {
                 callee.exit = block;
@@ -203,6 +208,9 @@ impl Inliner {
             for block in body.blocks.iter().map(|&block| cx.cloner.block(block)) {
                 m[block].at.depth += at.depth + u16::from(at.in_loop == m[call].block);
                 m[block].at.in_continue |= at.in_continue;
+                if !callee.needs_visit && !m.has_locations() {
+                    continue;
+                }
                 self.pending.push(block);
                 let mut cursor = m.cursor(block);
                 while let Some(id) = cursor.next(m) {

@@ -116,6 +116,10 @@ impl Localizer {
 
     #[inline]
     fn visit(&mut self, m: &Module, func: Func, id: Id) {
+        // Arithmetic takes no pointers.
+        if spirhone_ir::effects(m.op(id)).typing != spirhone_ir::Typing::Other {
+            return;
+        }
         for (position, &arg) in m.args(id).iter().enumerate() {
             let Some(index) = self.owner.get(arg).checked_sub(1) else { continue };
             if m[id].is_debug_record() {

@@ -115,7 +115,7 @@ fn flatten(m: &mut Module, cx: &mut Context, speculation: &Speculation, header: 
             test = splats[lanes];
         }
         let select = m.emit_before(anchor, Op::Select, ty, &[test, yes, no], &[]);
-        cx.uses.set(select, cx.uses.get(phi));
+        cx.uses.inherit(select, phi);
         (m[select].flags, m[select].notes) = (m[phi].flags & Flags::MEANING, m[phi].notes);
         select
     });
@@ -170,7 +170,7 @@ fn hoist_common(m: &mut Module, cx: &mut Context, header: Block) -> bool {
         };
         let Some(twin) = right.iter().position(is_twin).map(|at| right.remove(at)) else { continue };
         m.move_before(m.terminator(header), id);
-        *cx.uses.entry(id) += cx.uses.get(twin);
+        cx.uses.inherit(id, twin);
         m.replace(twin, id);
         changed = true;
     }
@@ -215,7 +215,8 @@ fn sink_common(m: &mut Module, cx: &mut Context, header: Block) -> bool {
     while let Some(phi) = phis.pop() {
         m.resolve_args(phi);
         let (a, b) = (m.arg(phi, 0), m.arg(phi, 1));
-        let alone = m[a].block == left && m[b].block == right && cx.uses.get(a) == 1 && cx.uses.get(b) == 1;
+        let alone =
+            m[a].block == left && m[b].block == right && cx.uses.count(a) == 1 && cx.uses.count(b) == 1;
         let lanewise =
             m.effects(a).has(Props::LANEWISE | Props::PURE) && !m.effects(a).has(Props::CONVERGENT);
         if alone
@@ -224,7 +225,7 @@ fn sink_common(m: &mut Module, cx: &mut Context, header: Block) -> bool {
             && !m.loses_marks(phi, a)
             && let Some(inner) = sink(m, merge, a, b)
         {
-            cx.uses.set(a, cx.uses.get(phi));
+            cx.uses.set_count(a, cx.uses.count(phi));
             m.replace(phi, a);
             phis.extend(inner.get());
             changed = true;

@@ -16,6 +16,9 @@ impl Speculation {
     pub fn begin(&mut self, m: &Module, cx: &mut Context, func: Func) {
         self.first_read.clear();
         cx.memory.begin_pass();
+        if !cx.memory.has_uniform_buffers {
+            return;
+        }
         for load in m.body(func).filter(|&id| {
             m.op(id) == Op::Load && m.storage_class(m.ty(m.arg(id, 0))) == Some(StorageClass::Uniform)
         }) {

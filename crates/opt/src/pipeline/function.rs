@@ -8,10 +8,17 @@ use crate::passes::selects;
 use crate::passes::simplify::{self, Phase};
 use crate::{Goal, Work};
 
+/// What the early walks leave for the steps that finish a function.
+#[derive(Clone, Copy)]
+pub(super) struct Leftovers {
+    pub dead_code: bool,
+    /// The last walk cut edges, so that memory may have more to tell.
+    pub cut_edges: bool,
+}
+
 impl Pipeline {
-    /// The steps that expose work for each other. Leaves no dead code. Returns whether the last walk
-    /// cut edges, which it left for the late one to use.
-    pub(super) fn simplify_fully(&mut self, m: &mut Module, func: Func) -> bool {
+    /// The steps that expose work for each other.
+    pub(super) fn simplify_fully(&mut self, m: &mut Module, func: Func) -> Leftovers {
         self.promote(m, func);
         let mut outcome = self.simplify(m, func, Phase::Early);
         self.remove_dead_code(m, func);
@@ -29,10 +36,14 @@ impl Pipeline {
             walks += 1;
         }
         // Between walks there is too little dead code to be worth a pass.
-        if walks > 1 {
+        Leftovers { dead_code: walks > 1, cut_edges: outcome.cut_edges }
+    }
+
+    /// Readies a function to be copied to its calls.
+    pub(super) fn simplify_callee(&mut self, m: &mut Module, func: Func) {
+        if self.simplify_fully(m, func).dead_code {
             self.remove_dead_code(m, func);
         }
-        outcome.cut_edges
     }
 
     fn promote(&mut self, m: &mut Module, func: Func) -> bool {
@@ -66,7 +77,7 @@ impl Pipeline {
     }
 
     /// The steps that finish a function that stays.
-    pub(super) fn polish(&mut self, m: &mut Module, func: Func, mut cut_edges: bool) {
+    pub(super) fn polish(&mut self, m: &mut Module, func: Func, mut left: Leftovers) {
         let has_branches = m[func].blocks.len() > 1;
         if has_branches && self.cx.does(Work::HOIST_INVARIANTS) {
             self.trace.pass("hoist invariants", m, |m| {
@@ -76,10 +87,16 @@ impl Pipeline {
         let unswitched = has_branches
             && self.cx.does(Work::UNSWITCH)
             && self.trace.pass("unswitch", m, |m| unswitch::run(m, &mut self.cx, func));
-        if self.unroll(m, func, true) || unswitched {
+        if self.unroll(m, func, true) {
             m.resolve_body(func);
-            cut_edges = self.simplify_fully(m, func);
+            left = self.simplify_fully(m, func);
+        } else if unswitched {
+            left = Leftovers { dead_code: true, cut_edges: true };
         }
+        if left.dead_code {
+            self.remove_dead_code(m, func);
+        }
+        let mut cut_edges = left.cut_edges;
         let ends_invocation = self.calls[func].is_entry_only && self.calls[func].calls == 0;
         if self.cx.does(Work::DEAD_WRITES)
             && self

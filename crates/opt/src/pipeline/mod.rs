@@ -84,8 +84,8 @@ impl Pipeline {
             if m[func].blocks.is_empty() {
                 continue;
             }
-            let cut_edges = self.simplify_fully(m, func);
-            self.polish(m, func, cut_edges);
+            let left = self.simplify_fully(m, func);
+            self.polish(m, func, left);
             if self.calls[func].calls > 0 {
                 self.cx.memory.summarize(m, func);
                 had_calls = true;
@@ -109,7 +109,7 @@ impl Pipeline {
         if self.cx.does(Work::SIMPLIFY) {
             self.handles.begin_module(m);
             self.find_calls(m);
-            self.polish(m, func, true);
+            self.polish(m, func, function::Leftovers { dead_code: false, cut_edges: true });
         }
     }
 
@@ -152,7 +152,7 @@ impl Pipeline {
                 self.trace.pass("inline", m, |m| self.inliner.run(m, &mut self.cx, &mut self.calls, func));
             }
             if is_callee && !moves {
-                self.simplify_fully(m, func);
+                self.simplify_callee(m, func);
                 self.trace.pass("unify returns", m, |m| self.inliner.offer(m, &self.cx, func));
             }
         }

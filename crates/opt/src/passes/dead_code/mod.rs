@@ -6,26 +6,27 @@
 
 mod leaves;
 
-use spirhone_ir::{Block, Func, Id, Module, Props, Table};
+use spirhone_ir::{Block, Flags, Func, Id, Module, Props, Table};
 use spirhone_spirv::{MemoryAccess, Op};
 
 use self::leaves::{ALL, Leaves, Mask};
+use crate::analysis::Uses;
 use crate::{Context, Work};
 
 /// The live leaves of each value, and the values whose operands have yet to hear of more.
 #[derive(Default)]
 struct Demand {
-    masks: Table<Id, Mask>,
+    uses: Uses,
     pending: Vec<Id>,
-    /// The backward sweep has passed the blocks from this index on, so their values are queued.
+    /// The backward scan has passed the blocks from this index on, so their values are queued.
     passed: u32,
 }
 
 impl Demand {
-    /// For an operand of the instruction that the sweep is at, which it will come to.
+    /// For an operand of the instruction that the scan is at, which it will come to.
     #[inline]
     fn raise_ahead(&mut self, value: Id, mask: Mask) {
-        *self.masks.entry(value) |= mask;
+        self.uses.of(value).leaves |= mask;
     }
 
     #[inline]
@@ -34,7 +35,7 @@ impl Demand {
         if inst.block.is_none() {
             return;
         }
-        let known = self.masks.entry(value);
+        let known = &mut self.uses.of(value).leaves;
         if mask & !*known != 0 {
             *known |= mask;
             if inst.op == Op::Variable || m[inst.block].at.index >= self.passed {
@@ -44,15 +45,11 @@ impl Demand {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Outcome {
-    pub changed: bool,
-    pub removed_constructs: bool,
-}
-
 #[derive(Default)]
 pub struct DeadCode {
     demand: Demand,
+    /// What was not live in full when the scan passed it, last first. Nothing else is visited again.
+    doubtful: Vec<Id>,
     /// For an unread local, the last store to it; for such a store, the one before. For a label, a
     /// live phi of its block.
     waiting: Table<Id, Id>,
@@ -68,14 +65,21 @@ impl DeadCode {
     }
 
     /// Also counts the uses of the values that stay.
-    pub fn run(&mut self, m: &mut Module, cx: &mut Context, func: Func) -> Outcome {
-        self.demand.masks.clear();
+    pub fn run(&mut self, m: &mut Module, cx: &mut Context, func: Func) {
+        std::mem::swap(&mut self.demand.uses, &mut cx.uses);
+        self.demand.uses.clear();
         self.waiting.clear();
         self.constructs.clear();
         self.by_component = cx.does(Work::DEAD_COMPONENTS);
         cx.memory.begin_pass();
         self.mark(m, cx, func);
-        self.sweep(m, cx, func)
+        self.sweep(m, func);
+        std::mem::swap(&mut self.demand.uses, &mut cx.uses);
+    }
+
+    #[inline(always)]
+    fn mask(&self, value: Id) -> Mask {
+        self.demand.uses.leaves(value)
     }
 
     fn mark(&mut self, m: &Module, cx: &mut Context, func: Func) {
@@ -87,18 +91,10 @@ impl DeadCode {
             if data.at.reachable && (keeps_branches || never_ends || data.succs().is_empty()) {
                 self.keep_edges_of(m, block);
             }
-            let (mut id, mut any_live) = (m.terminator(block), false);
+            let (last, mut any_live) = (m.terminator(block), false);
+            let mut id = if m[last].arg_count() == 0 { m[last].prev() } else { last };
             while id.is_some() && m.op(id) != Op::Phi {
-                let mask = self.demand.masks.get(id);
-                if mask != 0 || self.is_root(m, cx, id) {
-                    self.pass_to_operands(
-                        m,
-                        id,
-                        if mask == 0 { ALL } else { mask },
-                        |demand, value, mask| demand.raise_ahead(value, mask),
-                    );
-                    any_live = true;
-                }
+                any_live |= self.scan(m, cx, id);
                 id = m[id].prev();
             }
             if any_live {
@@ -106,13 +102,41 @@ impl DeadCode {
             }
             // A phi's operands may come later, and all that it brings to life goes by the queue.
             self.demand.passed -= 1;
-            for phi in m.phis(block) {
-                self.demand.pending.extend((self.demand.masks.get(phi) != 0).then_some(phi));
+            while id.is_some() {
+                self.doubtful.push(id);
+                if self.mask(id) != 0 {
+                    self.demand.pending.push(id);
+                }
+                id = m[id].prev();
             }
-            self.drain(m);
+            if !self.demand.pending.is_empty() || !self.pending_constructs.is_empty() {
+                self.drain(m);
+            }
         }
-        self.demand.pending.extend(m[func].locals.iter().filter(|&&local| self.demand.masks.get(local) != 0));
+        let Demand { uses, pending, .. } = &mut self.demand;
+        pending.extend(m[func].locals.iter().filter(|&&local| uses.leaves(local) != 0));
         self.drain(m);
+    }
+
+    /// Returns whether `id` is live so far.
+    #[inline(always)]
+    fn scan(&mut self, m: &Module, cx: &mut Context, id: Id) -> bool {
+        let mask = match self.mask(id) {
+            0 if self.is_root(m, cx, id) => ALL,
+            mask => mask,
+        };
+        if mask == ALL && !Leaves::may_narrow(m.op(id), mask) {
+            for &arg in m.args(id) {
+                let uses = self.demand.uses.of(arg);
+                (uses.count, uses.leaves) = (uses.count + 1, ALL);
+            }
+            return true;
+        }
+        self.doubtful.push(id);
+        if mask != 0 {
+            self.pass_to_operands(m, id, mask, Demand::raise_ahead);
+        }
+        mask != 0
     }
 
     #[inline]
@@ -121,13 +145,15 @@ impl DeadCode {
         if effects.has(Props::PURE) || effects.has(Props::TERMINATOR) || m[id].is_debug_record() {
             return false;
         }
-        if let Some(local) = written_local(m, id).filter(|&local| self.demand.masks.get(local) == 0) {
+        if let Some(local) = written_local(m, id).filter(|&local| self.mask(local) == 0) {
             let earlier = std::mem::replace(self.waiting.entry(local), id);
             self.waiting.set(id, earlier);
             return false;
         }
         let is_root = !cx.memory.is_removable(m, id);
-        self.demand.masks.set(id, if is_root { ALL } else { 0 });
+        if is_root {
+            self.demand.raise_ahead(id, ALL);
+        }
         is_root
     }
 
@@ -148,8 +174,12 @@ impl DeadCode {
         }
     }
 
+    #[inline]
     fn keep_edges_of(&mut self, m: &Module, block: Block) {
-        self.demand.raise(m, m.terminator(block), ALL);
+        let terminator = m.terminator(block);
+        if m[terminator].arg_count() > 0 {
+            self.demand.raise(m, terminator, ALL);
+        }
         self.keep_construct(if m[block].is_header() && m.is_structured() {
             block
         } else {
@@ -161,12 +191,13 @@ impl DeadCode {
     fn keep_exits(&mut self, m: &Module, header: Block) {
         let data = &m[header];
         self.keep_construct(data.at.parent);
-        self.demand.raise(m, m.terminator(header), ALL);
-        let back_edge = data.is_loop_header().then(|| m.back_edge_block(header));
-        let continues =
-            if data.continue_target() == header { &[][..] } else { m[data.continue_target()].preds() };
-        for pred in m[data.merge()].preds().iter().chain(continues).copied().chain(back_edge) {
-            self.keep_edges_of(m, pred);
+        self.keep_edges_of(m, header);
+        m[data.merge()].preds().iter().for_each(|&pred| self.keep_edges_of(m, pred));
+        if data.is_loop_header() {
+            if data.continue_target() != header {
+                m[data.continue_target()].preds().iter().for_each(|&pred| self.keep_edges_of(m, pred));
+            }
+            self.keep_edges_of(m, m.back_edge_block(header));
         }
     }
 
@@ -186,9 +217,7 @@ impl DeadCode {
             }
             _ => {}
         }
-        self.pass_to_operands(m, id, self.demand.masks.get(id), |demand, value, mask| {
-            demand.raise(m, value, mask)
-        });
+        self.pass_to_operands(m, id, self.mask(id), |demand, value, mask| demand.raise(m, value, mask));
     }
 
     #[inline]
@@ -200,78 +229,76 @@ impl DeadCode {
         }
     }
 
-    #[inline]
-    fn is_live(&self, m: &Module, value: Id) -> bool {
-        self.demand.masks.get(value) != 0 || m.op(value) == Op::FunctionParameter
-    }
-
-    fn sweep(&mut self, m: &mut Module, cx: &mut Context, func: Func) -> Outcome {
-        let mut outcome = Outcome::default();
+    fn sweep(&mut self, m: &mut Module, func: Func) {
         let mut bypassed = false;
-        cx.uses.clear();
-        let mut position = 0;
-        while let Some(&block) = m[func].blocks.get(position) {
-            let mut cursor = m.cursor(block);
-            while let Some(id) = cursor.next(m) {
-                let mask = self.demand.masks.get(id);
-                if m[id].is_debug_record() {
-                    self.update_record(m, id);
-                } else if mask == 0 && m[id].next().is_some() {
-                    m.remove(id);
-                    outcome.changed = true;
-                } else if mask != 0 {
-                    let is_partial = self.by_component && Leaves::may_narrow(m.op(id), mask);
-                    if let Some(value) = is_partial.then(|| self.leaves.bypass(m, id, mask)).flatten() {
-                        m.replace(id, value);
-                        self.demand.masks.set(id, 0);
-                        (bypassed, outcome.changed) = (true, true);
-                        continue;
-                    }
-                    if bypassed {
-                        m.resolve_args(id);
-                    }
-                    outcome.changed |= is_partial && self.drop_dead_operands(m, id);
-                    count_uses(m, cx, id);
+        while let Some(id) = self.doubtful.pop() {
+            let mask = self.mask(id);
+            if m[id].is_debug_record() {
+                self.update_record(m, id);
+            } else if mask == 0 && m[id].next().is_some() {
+                m.remove(id);
+            } else if mask != 0 {
+                // All users of a value that is live only in part are doubtful, and so get resolved.
+                let is_partial = self.by_component && mask != ALL;
+                if let Some(value) = is_partial.then(|| self.leaves.bypass(m, id, mask)).flatten() {
+                    m.replace(id, value);
+                    self.demand.uses.of(id).leaves = 0;
+                    bypassed = true;
+                    continue;
                 }
-            }
-            position += 1;
-            if m[block].is_header() && m.is_structured() && !self.constructs.get(block) {
-                let end = m.construct_range(block).end;
-                (position..end)
-                    .for_each(|inner| m.forget_records_of(m[func].blocks[inner], m.terminator(block)));
-                position = end;
-                m.skip_construct(block);
-                (outcome.removed_constructs, outcome.changed) = (true, true);
+                if bypassed {
+                    m.resolve_args(id);
+                }
+                if self.by_component && Leaves::may_narrow(m.op(id), mask) {
+                    self.drop_dead_operands(m, id);
+                }
+                self.count_uses(m, id);
             }
         }
         let mut locals = std::mem::take(&mut m[func].locals);
-        outcome.changed |= locals
-            .extract_if(.., |local| self.demand.masks.get(*local) == 0)
-            .map(|local| m.discard(local))
-            .count()
-            > 0;
+        locals.extract_if(.., |local| self.mask(*local) == 0).for_each(|local| m.discard(local));
         m[func].locals = locals;
-        if outcome.removed_constructs {
+        if m.is_structured() && self.skip_dead_constructs(m, func) {
             m.commit(func);
         }
         if bypassed {
             m.resolve_phis(func);
         }
-        outcome
     }
 
-    /// An operand of which no leaf is needed becomes undefined. Returns whether one did.
-    fn drop_dead_operands(&mut self, m: &mut Module, id: Id) -> bool {
-        let mut changed = false;
-        for index in 0..m[id].arg_count() {
-            let arg = m.arg(id, index);
-            if !self.is_live(m, arg) && m[arg].block.is_some() {
-                let undef = m.undef(m.ty(arg));
-                m.set_arg(id, index, undef);
-                changed = true;
+    /// Returns whether there were any.
+    fn skip_dead_constructs(&mut self, m: &mut Module, func: Func) -> bool {
+        let (mut position, mut any) = (0, false);
+        while let Some(&block) = m[func].blocks.get(position) {
+            position += 1;
+            if m[block].is_header() && !self.constructs.get(block) {
+                let end = m.construct_range(block).end;
+                (position..end)
+                    .for_each(|inner| m.forget_records_of(m[func].blocks[inner], m.terminator(block)));
+                m.skip_construct(block);
+                (position, any) = (end, true);
             }
         }
-        changed
+        any
+    }
+
+    /// An operand of which no leaf is needed becomes undefined.
+    fn drop_dead_operands(&mut self, m: &mut Module, id: Id) {
+        for index in 0..m[id].arg_count() {
+            let arg = m.arg(id, index);
+            if self.mask(arg) == 0 && m[arg].block.is_some() && m.op(arg) != Op::FunctionParameter {
+                let undef = m.undef(m.ty(arg));
+                m.set_arg(id, index, undef);
+            }
+        }
+    }
+
+    #[inline]
+    fn count_uses(&mut self, m: &Module, id: Id) {
+        let args = m.args(id);
+        // A shuffle that names one vector twice is one use of it.
+        let distinct = if m.op(id) == Op::VectorShuffle && args[0] == args[1] { &args[..1] } else { args };
+        distinct.iter().for_each(|&arg| self.demand.uses.of(arg).count += 1);
     }
 
     /// A debugger must not be shown a value of which any part is gone.
@@ -281,20 +308,12 @@ impl DeadCode {
             m[arg].block.is_none()
                 || m.op(arg) == Op::FunctionParameter
                 || m[arg].is_debug_record()
-                || self.demand.masks.get(arg) & whole == whole
+                || self.demand.uses.leaves(arg) & whole == whole
         };
         if !m.args(id).iter().all(is_whole) {
             m.forget_record(id);
         }
     }
-}
-
-#[inline]
-fn count_uses(m: &Module, cx: &mut Context, id: Id) {
-    let args = m.args(id);
-    // A shuffle that names one vector twice is one use of it.
-    let distinct = if m.op(id) == Op::VectorShuffle && args[0] == args[1] { &args[..1] } else { args };
-    distinct.iter().for_each(|&arg| *cx.uses.entry(arg) += 1);
 }
 
 /// The header of the construct that a block's instructions belong to.
@@ -317,7 +336,8 @@ fn written_local(m: &Module, id: Id) -> Option<Id> {
     let is_plain_local = |&root: &Id| {
         m.op(root) == Op::Variable
             && m[root].block.is_some()
-            && !m.has_decoration(root, spirhone_spirv::Decoration::Volatile)
+            && !(m[root].flags.contains(Flags::DECORATED)
+                && m.has_decoration(root, spirhone_spirv::Decoration::Volatile))
     };
     bases.take(32).last().filter(is_plain_local)
 }

@@ -14,6 +14,8 @@ use crate::{Context, Goal};
 #[derive(Default)]
 pub struct Hoister {
     simulator: Simulator,
+    /// The blocks of the loop at hand that every iteration runs, last first.
+    spine: Vec<Block>,
 }
 
 impl Hoister {
@@ -36,18 +38,24 @@ impl Hoister {
             if preheader.is_none() && cx.goal == Goal::Size {
                 continue;
             }
-            let mut spine: Vec<Block> = std::iter::successors(Some(m.back_edge_block(header)), |&block| {
-                (block != header).then(|| m[block].at.idom)
-            })
-            .collect();
-            spine.retain(|&block| m[block].at.in_loop == header);
-            self.simulator.enter(m, cx.floats, header);
+            let above = |&block: &Block| (block != header).then(|| m[block].at.idom);
+            let dominators = std::iter::successors(Some(m.back_edge_block(header)), above);
+            let spine = &mut self.spine;
+            spine.clear();
+            spine.extend(dominators.filter(|&block| m[block].at.in_loop == header));
+            let range = m.construct_range(header);
+            self.simulator.enter(cx.floats, header);
             let mut certain = true;
             for (index, &block) in spine.iter().enumerate().rev() {
                 let mut cursor = m.cursor(block);
                 while let Some(id) = cursor.next(m) {
-                    let inside =
-                        |&arg: &Id| m.construct_contains(header, m[arg].block) && m[arg].block != preheader;
+                    let inside = |&arg: &Id| {
+                        let home = m[arg].block;
+                        home == block
+                            || (home.is_some()
+                                && home != preheader
+                                && range.contains(&(m[home].at.index as usize)))
+                    };
                     if m.args(id).iter().any(inside)
                         || !is_movable(m, cx, id)
                         || !(certain || speculation.is_safe(m, cx, id, m[header].at.idom))
@@ -65,10 +73,12 @@ impl Hoister {
                     m.move_before(m.terminator(preheader), id);
                     changed = true;
                 }
-                let passes = m[block].succs().len() == 1
-                    || m.exit_test(header, block)
-                        .is_some_and(|test| self.simulator.stays(m, test) == Some(true));
-                certain &= passes && index > 0 && m[block].succs().contains(&spine[index - 1]);
+                let mut passes = || {
+                    m[block].succs().len() == 1
+                        || m.exit_test(header, block)
+                            .is_some_and(|test| self.simulator.stays(m, test) == Some(true))
+                };
+                certain = certain && index > 0 && m[block].succs().contains(&spine[index - 1]) && passes();
             }
         }
         if reshaped {

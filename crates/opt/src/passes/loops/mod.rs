@@ -14,6 +14,29 @@ fn headers(m: &Module, func: Func) -> Vec<Block> {
     m[func].blocks.iter().copied().filter(|block| transformable && repeats(block)).collect()
 }
 
+/// Closes the loops of `plans`, and drops the plans for those that cannot be.
+fn close<T>(m: &mut Module, func: Func, plans: &mut Vec<(Block, T)>) {
+    if plans.is_empty() {
+        return;
+    }
+    let mut closed: Vec<Block> = plans.iter().map(|plan| plan.0).collect();
+    m.close_loops(func, &mut closed);
+    closed.sort_unstable();
+    plans.retain(|plan| closed.binary_search(&plan.0).is_ok());
+}
+
+/// Edits the blocks of loops that do not contain each other, and ends the batch.
+fn carry_out<T: Copy>(
+    m: &mut Module,
+    func: Func,
+    plans: &[(Block, T)],
+    mut edit: impl FnMut(&mut Module, &[Block], T),
+) {
+    let loops: Vec<Vec<Block>> = plans.iter().map(|plan| blocks(m, func, plan.0).to_vec()).collect();
+    plans.iter().zip(&loops).for_each(|(plan, blocks)| edit(m, blocks, plan.1));
+    m.commit_and_tidy(func);
+}
+
 fn blocks(m: &Module, func: Func, header: Block) -> &[Block] {
     &m[func].blocks[m.construct_range(header)]
 }

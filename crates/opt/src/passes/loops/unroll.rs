@@ -63,7 +63,7 @@ impl Unroller {
         let mut plans: Vec<(Block, Unrolling)> = Vec::new();
         for header in super::headers(m, func).into_iter().rev() {
             // Every loop has been judged for full unrolling by the time of the partial run.
-            if partial && !has_factor(m, cx, header) && cx.remarks.is_none() {
+            if partial && factor(m, cx, header).is_none() && cx.remarks.is_none() {
                 continue;
             }
             if !self.waiting.get(header) {
@@ -91,23 +91,13 @@ impl Unroller {
             let Unrolling::Full { test, .. } = plan else { return false };
             merge.preds() == [test.block] && !merge.is_loop_header()
         };
-        let (mut ready, open): (Vec<_>, Vec<_>) = plans.into_iter().partition(keeps_its_exit);
-        if !open.is_empty() {
-            let mut closed: Vec<Block> = open.iter().map(|plan| plan.0).collect();
-            m.close_loops(func, &mut closed);
-            closed.sort_unstable();
-            ready.extend(open.into_iter().filter(|plan| closed.binary_search(&plan.0).is_ok()));
-        }
+        let (mut ready, mut open): (Vec<_>, Vec<_>) = plans.into_iter().partition(keeps_its_exit);
+        super::close(m, func, &mut open);
+        ready.append(&mut open);
         if ready.is_empty() {
             return None;
         }
-        let loops: Vec<Vec<Block>> =
-            ready.iter().map(|plan| super::blocks(m, func, plan.0).to_vec()).collect();
-        for (&(_, plan), blocks) in ready.iter().zip(&loops) {
-            m.unroll(blocks, plan, &mut cx.cloner);
-        }
-        m.commit(func);
-        m.tidy(func);
+        super::carry_out(m, func, &ready, |m, blocks, plan| m.unroll(blocks, plan, &mut cx.cloner));
         Some(outer_loops_wait)
     }
 
@@ -127,24 +117,18 @@ impl Unroller {
             return Err("it continues from inside a switch");
         }
         let marked = control.contains(LoopControl::Unroll) || cx.goal == Goal::Legality;
-        let factor = partial_count(m, header).unwrap_or(cx.settings.partial_unroll);
-        let wants_partial = partial && has_factor(m, cx, header);
-
-        let trips = self.trip_count(
-            m,
-            cx,
-            func,
-            header,
-            if marked || wants_partial { MAX_MARKED_TRIPS } else { MAX_TRIPS },
-        );
-        if trips.is_none() && !wants_partial {
+        let factor = partial.then(|| factor(m, cx, header)).flatten();
+        let limit = if marked || factor.is_some() { MAX_MARKED_TRIPS } else { MAX_TRIPS };
+        let trips = self.trip_count(m, cx, func, header, limit);
+        if trips.is_none() && factor.is_none() {
             return Err("its trip count is not a known, small constant");
         }
         let body = self.measure(m, cx, func, header);
         if body.depth + 2 > limits::PORTABLE_NESTING {
             return Err("control flow would nest too deeply");
         }
-        if let Some((test, repeats)) = trips.filter(|_| !wants_partial) {
+        let Some(factor) = factor else {
+            let (test, repeats) = trips.expect("a count or a factor");
             // The last iteration of a loop that tests at its top is only that test.
             let copies = repeats as usize + usize::from(test.block != header);
             let allowed = match cx.goal {
@@ -161,7 +145,7 @@ impl Unroller {
             return (fits && cx.try_grow(repeats as usize * body.size))
                 .then_some(Unrolling::Full { test, repeats })
                 .ok_or("the growth budget is spent");
-        }
+        };
         let test = trips.map(|(test, repeats)| (test, repeats % factor));
         let fits = factor as usize * m[m[header].merge()].preds().len() < limits::PREDECESSORS;
         (fits && cx.try_grow(factor as usize * body.size))
@@ -178,14 +162,14 @@ impl Unroller {
         limit: u32,
     ) -> Option<(ExitTest, u32)> {
         let counted = super::exit_tests(m, func, header).filter_map(|test| {
-            self.simulator.enter(m, cx.floats, header);
+            self.simulator.enter(cx.floats, header);
             Some((test, self.simulator.repeats(m, test, limit)?))
         });
         counted.min_by_key(|count| count.1)
     }
 
     fn measure(&mut self, m: &Module, cx: &Context, func: Func, header: Block) -> Body {
-        self.simulator.enter(m, cx.floats, header);
+        self.simulator.enter(cx.floats, header);
         self.simulator.advance(m);
         let mut body = Body::default();
         for &block in super::blocks(m, func, header) {
@@ -219,8 +203,10 @@ impl Unroller {
     }
 }
 
-fn has_factor(m: &Module, cx: &Context, header: Block) -> bool {
-    cx.goal == Goal::Speed && partial_count(m, header).unwrap_or(cx.settings.partial_unroll) > 1
+/// The factor by which a loop that stays is to be unrolled, if any.
+fn factor(m: &Module, cx: &Context, header: Block) -> Option<u32> {
+    let factor = partial_count(m, header).unwrap_or(cx.settings.partial_unroll);
+    (cx.goal == Goal::Speed && factor > 1).then_some(factor)
 }
 
 /// The factor of a `PartialCount` control. Parameters follow the mask in the order of their bits.

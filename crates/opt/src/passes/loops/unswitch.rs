@@ -16,24 +16,15 @@ pub fn run(m: &mut Module, cx: &mut Context, func: Func) -> bool {
     if cx.goal != Goal::Speed {
         return false;
     }
-    let plans: Vec<(Block, Block)> = super::headers(m, func)
+    let mut plans: Vec<(Block, Block)> = super::headers(m, func)
         .into_iter()
         .filter_map(|header| Some((header, plan(m, cx, func, header)?)))
         .collect();
-    let mut closed: Vec<Block> = plans.iter().map(|plan| plan.0).collect();
-    if closed.is_empty() {
+    super::close(m, func, &mut plans);
+    if plans.is_empty() {
         return false;
     }
-    m.close_loops(func, &mut closed);
-    closed.sort_unstable();
-    let loops: Vec<Vec<Block>> = plans.iter().map(|plan| super::blocks(m, func, plan.0).to_vec()).collect();
-    for (&(header, branch), blocks) in plans.iter().zip(&loops) {
-        if closed.binary_search(&header).is_ok() {
-            m.unswitch(blocks, branch, &mut cx.cloner);
-        }
-    }
-    m.commit(func);
-    m.tidy(func);
+    super::carry_out(m, func, &plans, |m, blocks, branch| m.unswitch(blocks, branch, &mut cx.cloner));
     true
 }
 

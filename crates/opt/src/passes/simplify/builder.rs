@@ -52,7 +52,7 @@ impl<'a> Builder<'a> {
     pub(super) fn replace(&mut self, id: Id, value: Id) {
         self.state.outcome.changed = true;
         if self.is_late() {
-            *self.cx.uses.entry(value) += self.cx.uses.get(id);
+            self.cx.uses.inherit(value, id);
         }
         // A value made for the purpose takes over the name.
         if value > id
@@ -108,8 +108,7 @@ impl<'a> Builder<'a> {
             self.m.remove(id);
         } else if self.is_late() {
             for &arg in self.m.args(id) {
-                let uses = self.cx.uses.entry(arg);
-                *uses = (*uses).max(1);
+                self.cx.uses.set_count(arg, self.cx.uses.count(arg).max(1));
             }
         }
         value
@@ -146,14 +145,14 @@ impl<'a> Builder<'a> {
     }
 
     /// Whether `value` is an instruction that dies with its one user. Never true early.
-    #[inline]
+    #[inline(always)]
     pub fn has_one_use(&self, value: Id) -> bool {
-        self.is_late() && self.m[value].block.is_some() && self.cx.uses.get(value) == 1
+        self.is_late() && self.m[value].block.is_some() && self.cx.uses.count(value) == 1
     }
 
     /// The operation behind `value` and its first arguments, if a rule may merge it into the
     /// instruction at hand; else `Op::Nop`. Full precision is never merged into relaxed.
-    #[inline]
+    #[inline(always)]
     pub fn view(&self, value: Id) -> (Op, [Id; 3]) {
         let (flags, outer) = (self.m[value].flags, self.m[self.anchor].flags);
         let stricter = (outer - flags).contains(Flags::RELAXED_PRECISION)
@@ -161,12 +160,11 @@ impl<'a> Builder<'a> {
         if stricter || flags.contains(Flags::DECORATED) || self.m[value].block.is_none() {
             return (Op::Nop, [Id::NONE; 3]);
         }
-        let args = self.m.args(value);
-        (self.m.op(value), [0, 1, 2].map(|index| args.get(index).copied().unwrap_or_default()))
+        (self.m.op(value), self.m.first_args(value))
     }
 
     /// The bits that all lanes of a constant share.
-    #[inline]
+    #[inline(always)]
     pub fn splat(&self, value: Id) -> Option<u64> {
         self.m.constant_splat(value)
     }

@@ -8,8 +8,8 @@ use super::rules::opposite_test;
 
 #[derive(Default)]
 pub struct Facts {
-    /// A value is this constant in all that the block dominates.
-    known: Table<Id, (Block, Id)>,
+    /// A value has these bits in all that the block dominates.
+    known: Table<Id, (Block, u32)>,
     any: bool,
 }
 
@@ -41,11 +41,11 @@ impl Builder<'_> {
 
     fn learn(&mut self, block: Block, value: Id, bits: u64, depth: u32) {
         let m = &mut *self.m;
-        if m[value].block.is_none() && m.is_constant(value) || m.shape_of(value).is_none() || depth > 4 {
+        if m.is_constant(value) || m.shape_of(value).is_none() || depth > 4 {
             return;
         }
-        let constant = m.splat(m.ty(value), bits);
-        self.state.facts.known.set(value, (block, constant));
+        let Ok(small) = u32::try_from(bits) else { return };
+        self.state.facts.known.set(value, (block, small));
         self.state.facts.any = true;
         m[value].flags |= Flags::NOTED;
         match (m.op(value), bits, m.args(value)) {
@@ -64,9 +64,9 @@ impl Builder<'_> {
     }
 
     #[inline]
-    fn known_at(&self, value: Id, block: Block) -> Option<Id> {
-        let (from, constant) = self.state.facts.known.get(value);
-        constant.get().filter(|_| self.m.dominates(from, block))
+    fn known_at(&self, value: Id, block: Block) -> Option<u64> {
+        let (from, bits) = self.state.facts.known.get(value);
+        (from.is_some() && self.m.dominates(from, block)).then_some(bits.into())
     }
 
     /// Replaces the operands that are known here. Those of a phi are read in other blocks.
@@ -75,7 +75,9 @@ impl Builder<'_> {
             return;
         }
         for index in 0..self.m[id].arg_count() {
-            if let Some(constant) = self.known_at(self.m.arg(id, index), self.m[id].block) {
+            let arg = self.m.arg(id, index);
+            if let Some(bits) = self.known_at(arg, self.m[id].block) {
+                let constant = self.m.splat(self.m.ty(arg), bits);
                 self.m.set_arg(id, index, constant);
                 self.state.outcome.changed |= !self.m[id].is_debug_record();
             }
@@ -87,7 +89,7 @@ impl Builder<'_> {
         let m = &*self.m;
         let op = opposite_test(m.op(test)).filter(|_| self.state.facts.any)?;
         let other = self.state.numbers.find(m, op, m.ty(test), m.args(test))?;
-        let bits = m.constant_bits(self.known_at(other, m[test].block)?)?;
+        let bits = self.known_at(other, m[test].block)?;
         Some(self.m.splat(self.m.ty(test), 1 - bits))
     }
 }

@@ -10,9 +10,12 @@ use crate::analysis::FloatModes;
 
 #[inline]
 pub fn fold(b: &mut Builder, id: Id) -> Option<Id> {
-    let op = b.m.op(id);
     let all_constant = b.m.args(id).iter().all(|&arg| b.m.is_constant(arg));
-    if all_constant && b.does(Work::FOLD_CONSTANTS) { evaluate(b.m, b.cx.floats, id, op) } else { None }
+    if all_constant && b.does(Work::FOLD_CONSTANTS) {
+        evaluate(b.m, b.cx.floats, id, b.m.op(id))
+    } else {
+        None
+    }
 }
 
 /// The constant that `op` gives for the operands of `id`. An operation whose result is undefined stays,

@@ -185,7 +185,7 @@ impl Builder<'_> {
         if !self.cx.does(Work::FOLD_BRANCHES) || !m.is_structured() || !m.phis(header).any(may_stay) {
             return;
         }
-        self.state.simulator.enter(m, self.cx.floats, header);
+        self.state.simulator.enter(self.cx.floats, header);
         let constant: smallvec::SmallVec<[Id; 4]> = self.state.simulator.constant_phis(m).collect();
         for phi in constant {
             let value = entry_value(self.m, phi).expect("a first value");
@@ -248,7 +248,7 @@ impl Builder<'_> {
     }
 
     /// The earlier instruction that computes the same as `id`, or else `id`, which is recorded.
-    #[inline]
+    #[inline(always)]
     fn number(&mut self, id: Id) -> Id {
         if self.cx.does(Work::NUMBER_VALUES) { self.state.numbers.number(self.m, id) } else { id }
     }

@@ -20,13 +20,19 @@ impl Numbers {
     }
 
     /// The earlier instruction that can stand for `id`, or else `id`, which is recorded.
-    #[inline]
+    #[inline(always)]
     pub fn number(&mut self, m: &Module, id: Id) -> Id {
-        let first = self.first_users.entry(newest(m.args(id)));
-        if first.is_none() {
-            *first = id;
-            return id;
+        let key = newest(m.args(id));
+        let first = self.first_users.entry(key);
+        if first.is_some() {
+            return self.number_among_others(m, id, key);
         }
+        *first = id;
+        id
+    }
+
+    fn number_among_others(&mut self, m: &Module, id: Id, key: Id) -> Id {
+        let first = self.first_users.entry(key);
         let known = if is_same(m, *first, id) {
             first
         } else {
@@ -53,7 +59,7 @@ impl Numbers {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn newest(args: &[Id]) -> Id {
     match *args {
         [only] => only,
@@ -62,7 +68,7 @@ fn newest(args: &[Id]) -> Id {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn is_same(m: &Module, a: Id, b: Id) -> bool {
     (m.op(a), m.ty(a), m[a].arg_count()) == (m.op(b), m.ty(b), m[b].arg_count()) && {
         let (left, right) = (m.operands(a), m.operands(b));

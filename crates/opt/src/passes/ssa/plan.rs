@@ -42,10 +42,11 @@ impl Promoter {
             let mut cursor = m.cursor(block);
             while let Some(id) = cursor.next(m) {
                 if m.op(id) == Op::CopyMemory && self.expand_copy(m, id) {
-                    self.visit(m, m[id].prev());
-                    expanded = true;
+                    // The load that it has gained comes first.
+                    (cursor, expanded) = (m.cursor_at(m[id].prev()), true);
+                } else {
+                    self.visit(m, id);
                 }
-                self.visit(m, id);
             }
             self.spans.set(
                 block,
@@ -75,9 +76,13 @@ impl Promoter {
         true
     }
 
-    #[inline]
+    #[inline(always)]
     fn visit(&mut self, m: &Module, id: Id) {
         let op = m.op(id);
+        // Arithmetic takes no pointers.
+        if spirhone_ir::effects(op).typing != spirhone_ir::Typing::Other {
+            return;
+        }
         match op {
             Op::Load | Op::Store => {
                 let target = self.targets.get(m.arg(id, 0));
@@ -100,8 +105,7 @@ impl Promoter {
                     self.accesses.push((id, target));
                 }
             }
-            // These take no pointers.
-            _ if m.effects(id).typing != spirhone_ir::Typing::Other || op == Op::CompositeExtract => {}
+            Op::CompositeExtract | Op::Branch | Op::BranchConditional => {}
             _ if m[id].is_debug_record() => {
                 let named =
                     m.args(id).iter().map(|&arg| self.targets.get(arg)).find(|target| target.node != 0);

@@ -4,7 +4,7 @@ use spirhone_ir::{Flags, Id, Scalar};
 use spirhone_spirv::Op::{self, *};
 
 use super::Builder;
-use super::site::{Basic, Site, rule};
+use super::site::{Basic, Site, basic, rule};
 use crate::analysis::Freedom;
 
 pub const LESS: u8 = 1;
@@ -109,7 +109,7 @@ pub fn comparison(b: &mut Builder, s: Site) -> Option<Id> {
 }
 
 fn floats(b: &mut Builder, s: Site, mirrored: Op) -> Option<Id> {
-    match (b.def(s.x), b.def(s.y)) {
+    match (s.left, s.right) {
         ((FNegate, [p, ..]), (FNegate, [q, ..])) => rule(b.make(mirrored, s.ty, &[p, q])),
         ((FNegate, [p, ..]), _) if let Some(k) = b.derived_constant(FNegate, b.m.ty(p), &[s.y]) => {
             rule(b.make(mirrored, s.ty, &[p, k]))
@@ -124,7 +124,7 @@ fn floats(b: &mut Builder, s: Site, mirrored: Op) -> Option<Id> {
 fn integers(b: &mut Builder, s: Site, test: Test) -> Option<Id> {
     let (k, operand) = (b.splat(s.y)?, b.m.ty(s.x));
     let scalar = b.m.shape(operand).filter(|_| !b.m[s.id].flags.contains(Flags::RELAXED_PRECISION))?.scalar;
-    match b.basic(s.x) {
+    match basic(s.left) {
         _ if let Some(result) = test.decide(outcomes(b, s.x, k, scalar, test.order)) => {
             rule(b.m.splat(s.ty, result))
         }
@@ -150,14 +150,14 @@ pub fn outcomes(b: &mut Builder, x: Id, k: u64, scalar: Scalar, order: Order) ->
 
 /// The negation of a comparison.
 pub fn negated(b: &mut Builder, s: Site) -> Option<Id> {
-    let (op, [p, q, _]) = b.dies(s.x).then(|| b.def(s.x))?;
+    let (op, [p, q, _]) = b.dies(s.x).then_some(s.left)?;
     let opposite = opposite_test(op)?;
     rule(b.make_like(s.x, opposite, s.ty, &[p, q]))
 }
 
 /// The and or the or of two comparisons.
 pub fn joined(b: &mut Builder, s: Site) -> Option<Id> {
-    let ((left, [p, q, _]), (right, [r, t, _])) = (b.def(s.x), b.def(s.y));
+    let ((left, [p, q, _]), (right, [r, t, _])) = (s.left, s.right);
     let (left, right) = (Test::of(left)?, Test::of(right)?);
     if !b.m.same_decorations(s.x, s.y) {
         return None;
@@ -180,7 +180,7 @@ pub fn joined(b: &mut Builder, s: Site) -> Option<Id> {
 
 /// A negative number is larger than any bound, once both are read as unsigned.
 fn in_bounds(b: &mut Builder, s: Site) -> Option<Id> {
-    let ((sign_test, [x, zero, _]), (bound_test, [same, bound, _])) = (b.def(s.x), b.def(s.y));
+    let ((sign_test, [x, zero, _]), (bound_test, [same, bound, _])) = (s.left, s.right);
     let op = match (sign_test, s.op, bound_test) {
         (SGreaterThanEqual, LogicalAnd, SLessThan | SLessThanEqual)
         | (SLessThan, LogicalOr, SGreaterThanEqual | SGreaterThan) => {

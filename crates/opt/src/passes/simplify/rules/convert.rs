@@ -28,12 +28,13 @@ fn uncast(b: &Builder, value: Id) -> Option<Id> {
 }
 
 /// Drops the casts of operands whose signedness does not matter.
-#[inline]
+#[inline(always)]
 pub fn without_casts(b: &mut Builder, id: Id) -> Option<Id> {
+    if b.m.args(id).iter().any(|&arg| b.m.op(arg) == Bitcast) { drop_casts(b, id) } else { None }
+}
+
+fn drop_casts(b: &mut Builder, id: Id) -> Option<Id> {
     let (op, args) = (b.m.op(id), b.m.args(id));
-    if !args.iter().any(|&arg| uncast(b, arg).is_some()) {
-        return None;
-    }
     let first = match op {
         _ if ignores_signs(op) || op == UConvert => 0,
         AccessChain | InBoundsAccessChain | VectorExtractDynamic | BitFieldSExtract | BitFieldUExtract => 1,
@@ -60,7 +61,7 @@ pub fn match_signs(b: &mut Builder, s: &mut Site) {
 }
 
 pub fn bitcast(b: &mut Builder, s: Site) -> Option<Id> {
-    match b.def(s.x) {
+    match s.left {
         _ if b.m.ty(s.x) == s.ty => rule(s.x),
         (Bitcast, [source, ..]) if b.m.shape_of(source).is_some() => rule(b.make(Bitcast, s.ty, &[source])),
         (op, _) if b.dies(s.x) && ignores_signs(op) && b.m.shape_of(s.x) == b.m.shape(s.ty) => {
@@ -82,7 +83,7 @@ pub fn resize(b: &mut Builder, s: Site) -> Option<Id> {
         true => b.fit(p, s.ty),
         false => b.make(op, s.ty, &[p]),
     };
-    let (inner @ (UConvert | SConvert), [p, ..]) = b.def(s.x) else {
+    let (inner @ (UConvert | SConvert), [p, ..]) = s.left else {
         let p = (to < middle.bits()).then(|| without_unwanted(b, s.x, s.scalar.mask()))??;
         return rule(b.make(s.op, s.ty, &[p]));
     };
@@ -99,7 +100,7 @@ pub fn resize(b: &mut Builder, s: Site) -> Option<Id> {
 
 /// The conversions that take or give a float.
 pub fn float(b: &mut Builder, s: Site) -> Option<Id> {
-    let (inner, [p, ..]) = b.def(s.x);
+    let (inner, [p, ..]) = s.left;
     let (from, middle) = (scalar_of(b, p)?, scalar_of(b, s.x)?);
     let widens = from.bits() < middle.bits();
     // A narrow type may be there to be stored and resized only.

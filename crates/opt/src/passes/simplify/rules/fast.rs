@@ -21,7 +21,7 @@ pub fn rewrite(b: &mut Builder, s: Site) -> Option<Id> {
 }
 
 fn fuse(b: &mut Builder, s: Site) -> Option<Id> {
-    let (FMul, [p, q, _]) = b.dies(s.x).then(|| b.def(s.x))? else { return None };
+    let (FMul, [p, q, _]) = b.dies(s.x).then_some(s.left)? else { return None };
     if !b.may(s, Freedom::CONTRACT) || !b.is_shader() {
         return None;
     }
@@ -31,7 +31,7 @@ fn fuse(b: &mut Builder, s: Site) -> Option<Id> {
 
 /// `from * (1 - t) + to * t`.
 fn interpolation(b: &mut Builder, s: Site) -> Option<Id> {
-    let ((FMul, [p, q, _]), (FMul, [r, t, _])) = (b.def(s.x), b.def(s.y)) else { return None };
+    let ((FMul, [p, q, _]), (FMul, [r, t, _])) = (s.left, s.right) else { return None };
     let weighs = |rest: Id, weight: Id| {
         matches!(b.def(rest), (FSub, [one, other, _]) if other == weight && b.number_in(one) == Some(1.0))
             && b.dies(rest)
@@ -45,7 +45,7 @@ fn interpolation(b: &mut Builder, s: Site) -> Option<Id> {
 }
 
 fn product(b: &mut Builder, s: Site) -> Option<Id> {
-    let (Site { x, y, ty, .. }, (op, [p, q, _])) = (s, b.def(s.x));
+    let (Site { x, y, ty, .. }, (op, [p, q, _])) = (s, s.left);
     let is_even = b.m.ty(x) == b.m.ty(y);
     match op {
         Nop => None,
@@ -54,7 +54,7 @@ fn product(b: &mut Builder, s: Site) -> Option<Id> {
         FDiv if is_even && b.dies(x) && b.number_in(p) == Some(1.0) => rule(b.make(FDiv, ty, &[y, q])),
         GlslSqrt if x == y => rule(p),
         GlslExp | GlslExp2
-            if let (other, [r, ..]) = b.def(y)
+            if let (other, [r, ..]) = s.right
                 && other == op
                 && is_even
                 && b.dies(x)
@@ -71,7 +71,7 @@ fn product(b: &mut Builder, s: Site) -> Option<Id> {
         Select
             if is_even
                 && b.dies(x)
-                && let (_, [_, yes, no]) = b.def(x) =>
+                && let (_, [_, yes, no]) = s.left =>
         {
             let mut times = |k: Id| match b.number_in(k)? {
                 0.0 => Some(b.m.zero(ty)),
@@ -86,7 +86,7 @@ fn product(b: &mut Builder, s: Site) -> Option<Id> {
 
 fn quotient(b: &mut Builder, s: Site) -> Option<Id> {
     let Site { x, y, ty, .. } = s;
-    let ((above, [p, q, _]), (below, [r, t, _])) = (b.def(x), b.def(y));
+    let ((above, [p, q, _]), (below, [r, t, _])) = (s.left, s.right);
     let repeated = b.repeated(y);
     let is_length = |b: &Builder, value: Id| matches!(b.def(value), (GlslLength, [of, ..]) if of == x);
     match (above, below) {
@@ -157,7 +157,7 @@ fn power(b: &mut Builder, s: Site) -> Option<Id> {
 const INVERSES: [(Op, Op); 3] = [(GlslExp, GlslLog), (GlslExp2, GlslLog2), (GlslRadians, GlslDegrees)];
 
 fn function(b: &mut Builder, s: Site) -> Option<Id> {
-    let (inner, [p, q, _]) = s.op.is_glsl().then(|| b.def(s.x))?;
+    let (inner, [p, q, _]) = s.op.is_glsl().then_some(s.left)?;
     let merges = b.dies(s.x) && b.may(s, Freedom::CONTRACT);
     match (s.op, inner) {
         (GlslSqrt, Dot) if p == q && merges => rule(b.make(GlslLength, s.ty, &[p])),

@@ -35,7 +35,7 @@ pub fn division(b: &mut Builder, s: Site) -> Option<Id> {
     let Site { x, y, ty, .. } = s;
     // The reciprocal would be one more constant to declare.
     let multiplies = b.cx.goal != crate::Goal::Size || b.number_in(y).is_some_and(|k| k.abs() == 1.0);
-    match (b.def(x), b.def(y)) {
+    match (s.left, s.right) {
         ((FNegate, [p, ..]), (FNegate, [q, ..])) if b.may(s, Freedom::IEEE) => {
             rule(b.make(FDiv, ty, &[p, q]))
         }
@@ -54,7 +54,7 @@ pub fn division(b: &mut Builder, s: Site) -> Option<Id> {
 pub fn fused(b: &mut Builder, s: Site) -> Option<Id> {
     let Site { x, y, z, ty, .. } = s;
     let adds_nothing = |k: f64| k == 0.0 && (k.is_sign_negative() || b.may(s, Freedom::NO_SIGNED_ZERO));
-    match (b.def(x), b.def(y), b.number_in(y)) {
+    match (s.left, s.right, b.number_in(y)) {
         _ if !b.may(s, Freedom::IEEE) => None,
         (.., Some(1.0)) => rule(b.make(FAdd, ty, &[x, z])),
         (.., Some(-1.0)) => rule(b.make(FSub, ty, &[z, x])),
@@ -68,7 +68,7 @@ pub fn fused(b: &mut Builder, s: Site) -> Option<Id> {
 /// Magnitudes, signs and roundings, of each other. The first two are for integers too.
 pub fn of_one(b: &mut Builder, s: Site) -> Option<Id> {
     let rounds = |op| matches!(op, GlslFloor | GlslCeil | GlslTrunc | GlslRound | GlslRoundEven);
-    let (inner, [p, q, _]) = b.def(s.x);
+    let (inner, [p, q, _]) = s.left;
     match (s.op, inner) {
         _ if !b.may(s, Freedom::IEEE) => None,
         (GlslFAbs | GlslSAbs | GlslFSign | GlslSSign | QuantizeToF16, _) if inner == s.op => {

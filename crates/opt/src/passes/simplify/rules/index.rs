@@ -8,7 +8,7 @@ use spirhone_spirv::Op::{self, *};
 
 use super::Builder;
 use super::integer::{apply, step};
-use super::site::{Site, rule};
+use super::site::{Def, Site, rule};
 use crate::Work;
 
 #[inline]
@@ -24,13 +24,13 @@ pub fn rewrite(b: &mut Builder, s: Site) -> Option<Id> {
 /// Puts together what was taken apart.
 fn parts(b: &mut Builder, s: Site) -> Option<Id> {
     let signed = |k: u64| if s.op == ISub { k.wrapping_neg() } else { k };
-    let (op, q, k) = step(b, s.y)?;
-    match (step(b, s.x), op) {
+    let (op, q, k) = step(b, s.right)?;
+    match (step(b, s.left), op) {
         (_, BitwiseAnd) if s.op == ISub && q == s.x => rule(apply(b, s, BitwiseAnd, q, !k)),
         (Some((BitwiseAnd, p, j)), BitwiseAnd) if s.op == IAdd && p == q && j & k == 0 => {
             rule(apply(b, s, BitwiseAnd, p, j | k))
         }
-        (Some((IMul, p, j)), UMod) if s.op == IAdd && j == k && step(b, p) == Some((UDiv, q, k)) => {
+        (Some((IMul, p, j)), UMod) if s.op == IAdd && j == k && step(b, b.def(p)) == Some((UDiv, q, k)) => {
             rule(b.fit(q, s.ty))
         }
         (Some((IMul, p, j)), IMul) if p == q => rule(apply(b, s, IMul, p, j.wrapping_add(signed(k)))),
@@ -44,21 +44,22 @@ fn parts(b: &mut Builder, s: Site) -> Option<Id> {
 }
 
 /// The operands of a sum with a constant.
-#[inline]
-fn plus_constant(b: &Builder, value: Id) -> Option<(Id, Id)> {
-    let (IAdd, [p, k, _]) = b.def(value) else { return None };
+#[inline(always)]
+fn plus_constant(b: &Builder, sum: Def) -> Option<(Id, Id)> {
+    let (IAdd, [p, k, _]) = sum else { return None };
     b.m.is_constant(k).then_some((p, k))
 }
 
+#[inline]
 fn offset(b: &mut Builder, s: Site) -> Option<Id> {
     let moves = |b: &Builder, from: Id, rest: [Id; 2]| b.dies(from) || b.exists(s.op, s.ty, rest);
     if b.m.is_constant(s.x) {
         None
-    } else if let Some((p, k)) = plus_constant(b, s.x).filter(|&(p, _)| moves(b, s.x, [p, s.y])) {
+    } else if let Some((p, k)) = plus_constant(b, s.left).filter(|&(p, _)| moves(b, s.x, [p, s.y])) {
         let rest = b.make(s.op, s.ty, &[p, s.y]);
         rule(b.make(IAdd, s.ty, &[rest, k]))
     } else if s.op == ISub {
-        let (q, k) = plus_constant(b, s.y).filter(|&(q, _)| moves(b, s.y, [s.x, q]))?;
+        let (q, k) = plus_constant(b, s.right).filter(|&(q, _)| moves(b, s.y, [s.x, q]))?;
         let rest = b.make(ISub, s.ty, &[s.x, q]);
         rule(b.make(ISub, s.ty, &[rest, k]))
     } else {
@@ -68,7 +69,7 @@ fn offset(b: &mut Builder, s: Site) -> Option<Id> {
 
 /// `(row + k) * stride`, where `row * stride` is at hand and `k * stride` is free.
 fn next_row(b: &mut Builder, s: Site) -> Option<Id> {
-    let (row, k) = plus_constant(b, s.x).filter(|&(row, _)| b.exists(IMul, s.ty, [row, s.y]))?;
+    let (row, k) = plus_constant(b, s.left).filter(|&(row, _)| b.exists(IMul, s.ty, [row, s.y]))?;
     let distance = match b.splat(k) {
         Some(1) => s.y,
         _ => b.combine(s, super::site::Basic::Mul, s.y, k)?,
@@ -80,13 +81,13 @@ fn next_row(b: &mut Builder, s: Site) -> Option<Id> {
 /// `(varying + fixed) + y` with `y` fixed as well, or the same of products.
 #[inline]
 fn invariant(b: &mut Builder, s: Site) -> Option<Id> {
-    let header = b.m[b.m[s.id].block].at.in_loop.get().filter(|_| b.dies(s.x))?;
-    let (op, [p, q, _]) = b.def(s.x);
+    let (op, [p, q, _]) = s.left;
+    let header = (op == s.op && b.dies(s.x)).then(|| b.m[b.m[s.id].block].at.in_loop.get())??;
     let is_fixed = |value: Id| {
         !b.m.is_constant(value)
             && b.m[value].block.get().is_none_or(|home| home != header && b.m.dominates(home, header))
     };
-    if op != s.op || !is_fixed(s.y) || is_fixed(p) == is_fixed(q) || !b.does(Work::HOIST_INVARIANTS) {
+    if !is_fixed(s.y) || is_fixed(p) == is_fixed(q) || !b.does(Work::HOIST_INVARIANTS) {
         return None;
     }
     let (fixed, varying) = if is_fixed(p) { (p, q) } else { (q, p) };

@@ -4,7 +4,7 @@ use spirhone_ir::{Flags, Id};
 use spirhone_spirv::Op::{self, *};
 
 use super::Builder;
-use super::site::{Site, rule};
+use super::site::{Def, Site, rule};
 use crate::Goal;
 use crate::analysis::smear;
 
@@ -12,12 +12,11 @@ use crate::analysis::smear;
 /// two a right shift, and its remainder a mask.
 pub type Step = (Op, Id, u64);
 
-#[inline]
-pub fn step(b: &Builder, value: Id) -> Option<Step> {
-    let (op, [x, y, _]) = b.def(value);
+#[inline(always)]
+pub fn step(b: &Builder, (op, [x, y, _]): Def) -> Option<Step> {
     let is_step = matches!(op, IAdd | IMul | UDiv | UMod | BitwiseAnd | ShiftLeftLogical)
         || matches!(op, ShiftRightLogical | ShiftRightArithmetic);
-    step_of(b, op, x, is_step.then(|| b.splat(y))??)
+    if is_step { step_of(b, op, x, b.splat(y)?) } else { None }
 }
 
 #[inline]
@@ -74,7 +73,7 @@ pub fn by_constant(b: &mut Builder, s: Site) -> Option<Id> {
 }
 
 fn by_variable(b: &mut Builder, s: Site) -> Option<Id> {
-    match (s.op, b.def(s.x)) {
+    match (s.op, s.left) {
         (IMul | BitwiseAnd, _) => None,
         _ if b.splat(s.x) == Some(0) => rule(b.m.zero(s.ty)),
         (UMod | SMod | SRem, _) if s.x == s.y => rule(b.m.zero(s.ty)),
@@ -92,9 +91,9 @@ pub fn without_unwanted(b: &mut Builder, value: Id, wanted: u64) -> Option<Id> {
     // A carry moves up.
     let reaching = if matches!(op, IAdd | ISub) { smear(wanted) } else { wanted };
     match op {
-        BitwiseAnd | UMod => {
-            step(b, value).filter(|&(op, _, k)| op == BitwiseAnd && wanted & !k == 0).map(|_| p)
-        }
+        BitwiseAnd | UMod => step(b, (op, [p, q, Id::NONE]))
+            .filter(|&(op, _, k)| op == BitwiseAnd && wanted & !k == 0)
+            .map(|_| p),
         BitwiseOr | BitwiseXor | IAdd | ISub => {
             let (left, right) = (b.bits(p).possible, b.bits(q).possible);
             let reaching = if op == IAdd && left & right == 0 { wanted } else { reaching };
@@ -111,7 +110,7 @@ fn fits(b: &mut Builder, s: Site, x: Id, k: u64) -> bool {
 
 fn product(b: &mut Builder, s: Site, k: u64) -> Option<Id> {
     let (ones, zeros) = (s.scalar.mask(), u64::from(k.trailing_zeros()));
-    match step(b, s.x)? {
+    match step(b, s.left)? {
         (IMul, p, j) => rule(apply(b, s, IMul, p, j.wrapping_mul(k))),
         (ShiftRightLogical, p, j) if j <= zeros && b.bits(p).possible & !(ones << j) == 0 => {
             rule(apply(b, s, IMul, p, k >> j))
@@ -137,7 +136,7 @@ fn has_step(b: &mut Builder, s: Site, op: Op, x: Id, k: u64) -> bool {
 
 fn mask(b: &mut Builder, s: Site, k: u64) -> Option<Id> {
     let possible = b.bits(s.x).possible;
-    match step(b, s.x) {
+    match step(b, s.left) {
         _ if possible & k == 0 => rule(b.m.zero(s.ty)),
         _ if possible & !k == 0 => rule(b.fit(s.x, s.ty)),
         Some((BitwiseAnd, p, j)) => rule(apply(b, s, BitwiseAnd, p, j & k)),
@@ -156,7 +155,7 @@ fn mask(b: &mut Builder, s: Site, k: u64) -> Option<Id> {
 
 /// The low `count` bits of a right shift.
 fn bit_field(b: &mut Builder, s: Site, count: u64) -> Option<Id> {
-    let (ShiftRightLogical | ShiftRightArithmetic, [p, offset, _]) = b.def(s.x) else { return None };
+    let (ShiftRightLogical | ShiftRightArithmetic, [p, offset, _]) = s.left else { return None };
     // Vulkan has bit fields of 32 bits only, and all lanes share the offset.
     if s.scalar.bits() != 32 || b.m.ty(p) != s.ty || !b.is_shader() || b.bits(offset).max > 32 - count {
         return None;
@@ -173,7 +172,7 @@ fn bit_field(b: &mut Builder, s: Site, count: u64) -> Option<Id> {
 
 fn shift_right(b: &mut Builder, s: Site, k: u64) -> Option<Id> {
     let ones = s.scalar.mask();
-    match step(b, s.x) {
+    match step(b, s.left) {
         _ if b.bits(s.x).max >> k == 0 => rule(b.m.zero(s.ty)),
         Some((ShiftRightLogical, p, j)) if j + k < s.scalar.bits().into() => {
             rule(apply(b, s, ShiftRightLogical, p, j + k))
@@ -210,7 +209,7 @@ fn carries_nothing(b: &mut Builder, s: Site, p: Id, j: u64, low: u64) -> bool {
 
 /// By a constant that is no power of two.
 fn unsigned_division(b: &mut Builder, s: Site, k: u64) -> Option<Id> {
-    match (s.op, step(b, s.x)) {
+    match (s.op, step(b, s.left)) {
         (UDiv, _) if b.bits(s.x).max < k => rule(b.m.zero(s.ty)),
         (UMod, _) if b.bits(s.x).max < k => rule(s.x),
         (UDiv, Some((UDiv, p, j))) if j <= s.scalar.mask() / k => rule(apply(b, s, UDiv, p, j * k)),
@@ -225,7 +224,7 @@ fn unsigned_division(b: &mut Builder, s: Site, k: u64) -> Option<Id> {
 fn signed_step(b: &mut Builder, s: Site, k: u64) -> Option<Id> {
     let by_power = k.is_power_of_two() && k < s.scalar.sign_bit();
     let is_plain = b.bits(s.x).is_non_negative(s.scalar);
-    match (s.op, step(b, s.x)) {
+    match (s.op, step(b, s.left)) {
         (SDiv, _) if k == s.scalar.mask() => rule(b.make(SNegate, s.ty, &[s.x])),
         (SDiv, _) if by_power && is_plain => rule(apply(b, s, ShiftRightLogical, s.x, k.ilog2().into())),
         (SMod | SRem, _) if by_power && is_plain => rule(apply(b, s, BitwiseAnd, s.x, k - 1)),

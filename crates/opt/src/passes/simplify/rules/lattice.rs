@@ -4,12 +4,12 @@ use spirhone_ir::Id;
 
 use super::Builder;
 use super::site::Basic::{self, And, Not, Or, Xor};
-use super::site::{Site, rule};
+use super::site::{Site, basic, rule};
 
 #[inline]
 pub fn rewrite(b: &mut Builder, s: Site) -> Option<Id> {
     match Basic::of(s.op) {
-        Not => match b.basic(s.x) {
+        Not => match basic(s.left) {
             (Not, p, _) => rule(b.fit(p, s.ty)),
             _ => None,
         },
@@ -33,7 +33,7 @@ fn binary(b: &mut Builder, s: Site, outer: Basic) -> Option<Id> {
     // The constant that changes nothing. For `And` and `Or`, the opposite one decides.
     let (neutral, dual) = if outer == And { (ones, Or) } else { (0, And) };
     let constant = b.splat(y);
-    match (outer, b.basic(x)) {
+    match (outer, basic(s.left)) {
         _ if constant == Some(neutral) => rule(b.fit(x, ty)),
         (Xor, _) if constant == Some(ones) => rule(b.unary(s, Not, x)),
         _ if constant == Some(neutral ^ ones) => rule(b.m.splat(ty, neutral ^ ones)),
@@ -49,9 +49,9 @@ fn binary(b: &mut Builder, s: Site, outer: Basic) -> Option<Id> {
         {
             rule(b.binary(s, outer, p, k))
         }
-        (Xor, (Not, p, _)) if let (Not, q, _) = b.basic(y) => rule(b.binary(s, Xor, p, q)),
+        (Xor, (Not, p, _)) if let (Not, q, _) = basic(s.right) => rule(b.binary(s, Xor, p, q)),
         (And | Or, (Not, p, _))
-            if let (Not, q, _) = b.basic(y)
+            if let (Not, q, _) = basic(s.right)
                 && b.dies(x)
                 && b.dies(y) =>
         {
@@ -60,7 +60,7 @@ fn binary(b: &mut Builder, s: Site, outer: Basic) -> Option<Id> {
         }
         (_, (inner, p, j))
             if inner == dual
-                && let (other, q, k) = b.basic(y)
+                && let (other, q, k) = basic(s.right)
                 && other == dual =>
         {
             let (common, left, right) = if p == q { (p, j, k) } else { (j == k).then_some((j, p, q))? };

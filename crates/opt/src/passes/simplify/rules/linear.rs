@@ -41,7 +41,7 @@ pub fn on_repeated(b: &mut Builder, s: Site) -> Option<Id> {
 
 pub fn rewrite(b: &mut Builder, s: Site) -> Option<Id> {
     let Site { x, y, ty, .. } = s;
-    let ((left, [p, q, _]), (right, [r, t, _])) = (b.def(x), b.def(y));
+    let ((left, [p, q, _]), (right, [r, t, _])) = (s.left, s.right);
     let regroups = |b: &Builder, product: Id| b.dies(product) && b.may(s, Freedom::REAL);
     match (s.op, left, right) {
         (Any | All, ..) if let Some(lane) = b.repeated(x) => rule(lane),

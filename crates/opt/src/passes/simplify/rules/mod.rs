@@ -62,26 +62,28 @@ fn algebra(b: &mut Builder, id: Id, op: Op) -> Option<Id> {
     }
     let (effects, ty) = (spirhone_ir::effects(op), b.m.ty(id));
     let shape = b.m.shape(ty)?;
-    let [x, y, z] = [0, 1, 2].map(|index| b.m.args(id).get(index).copied().unwrap_or_default());
-    let mut s = Site { id, op, ty, scalar: shape.scalar, x, y, z };
-    if b.m[x].block.is_none() {
-        if effects.has(Props::COMMUTATIVE)
-            && !b.m.is_constant(y)
-            && (b.m[y].block.is_some() || b.m.is_constant(x))
-        {
-            (s.x, s.y) = (y, x);
-            b.m.args_mut(id).swap(0, 1);
-        }
-        if b.is_late()
-            && let Some(constant) = specialized::whole(b, s)
-        {
-            return Some(constant);
-        }
+    let [mut x, mut y, z] = b.m.first_args(id);
+    let starts_global = b.m[x].block.is_none();
+    if starts_global
+        && effects.has(Props::COMMUTATIVE)
+        && !b.m.is_constant(y)
+        && (b.m[y].block.is_some() || b.m.is_constant(x))
+    {
+        (x, y) = (y, x);
+        b.m.args_mut(id).swap(0, 1);
+    }
+    let mut s = Site { id, op, ty, scalar: shape.scalar, x, y, z, left: b.def(x), right: b.def(y) };
+    if starts_global
+        && b.is_late()
+        && let Some(constant) = specialized::whole(b, s)
+    {
+        return Some(constant);
     }
     let found = match effects.typing {
         Typing::Int | Typing::Shift | Typing::IntTest => {
             convert::match_signs(b, &mut s);
-            convert::without_casts(b, id).or_else(|| integers(b, s))
+            let casts = s.left.0 == Op::Bitcast || s.right.0 == Op::Bitcast;
+            casts.then(|| convert::without_casts(b, id)).flatten().or_else(|| integers(b, s))
         }
         Typing::Bool => booleans(b, s),
         Typing::FloatTest => comparison(b, s),

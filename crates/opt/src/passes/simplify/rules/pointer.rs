@@ -65,6 +65,6 @@ pub fn narrow_load(b: &mut Builder, extract: Id) -> Option<Id> {
     let chain = m.emit_before(load, Op::AccessChain, chain_type, &args, &[]);
     let part = m.emit_before(load, Op::Load, ty, &[chain], &[]);
     m[part].flags = m[load].flags & m[extract].flags & Flags::MEANING;
-    b.cx.uses.set(chain, 1);
+    b.cx.uses.set_count(chain, 1);
     Some(part)
 }

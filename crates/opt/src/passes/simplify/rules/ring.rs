@@ -6,7 +6,7 @@ use spirhone_ir::Id;
 
 use super::Builder;
 use super::site::Basic::{self, Add, Mul, Neg, Sub};
-use super::site::{Site, rule};
+use super::site::{Site, basic, rule};
 use crate::analysis::Freedom;
 
 #[inline]
@@ -21,7 +21,7 @@ pub fn rewrite(b: &mut Builder, s: Site) -> Option<Id> {
 }
 
 fn negation(b: &mut Builder, s: Site) -> Option<Id> {
-    match b.basic(s.x) {
+    match basic(s.left) {
         (Neg, p, _) if b.may(s, Freedom::IEEE) => rule(b.fit(p, s.ty)),
         _ if !b.dies(s.x) => None,
         (Sub, p, q) if b.may(s, Freedom::NO_SIGNED_ZERO) => rule(b.binary(s, Sub, q, p)),
@@ -36,17 +36,22 @@ fn negation(b: &mut Builder, s: Site) -> Option<Id> {
 }
 
 /// Whether adding `zero`, or else subtracting it, changes nothing. Adding +0 turns -0 into +0.
+#[inline(always)]
 fn is_neutral(b: &Builder, s: Site, zero: Id, adds: bool, other: Id) -> bool {
-    b.number_in(zero).is_some_and(|number| {
-        let is_exact =
-            || number.is_sign_negative() == adds || !super::float::may_be_negative_zero(b, other, 0);
-        number == 0.0 && b.may(s, if is_exact() { Freedom::IEEE } else { Freedom::NO_SIGNED_ZERO })
-    })
+    match b.splat(zero) {
+        None => false,
+        Some(bits) if !s.scalar.is_float() => bits == 0,
+        Some(bits) => {
+            let is_exact = || (bits != 0) == adds || !super::float::may_be_negative_zero(b, other, 0);
+            bits & !s.scalar.sign_bit() == 0
+                && b.may(s, if is_exact() { Freedom::IEEE } else { Freedom::NO_SIGNED_ZERO })
+        }
+    }
 }
 
-#[inline]
+#[inline(always)]
 fn sum(b: &mut Builder, s: Site) -> Option<Id> {
-    match b.basic(s.y) {
+    match basic(s.right) {
         (Neg, q, _) if b.may(s, Freedom::IEEE) => rule(b.binary(s, Sub, s.x, q)),
         _ if is_neutral(b, s, s.y, true, s.x) => rule(b.fit(s.x, s.ty)),
         _ => None,
@@ -54,7 +59,7 @@ fn sum(b: &mut Builder, s: Site) -> Option<Id> {
 }
 
 fn difference(b: &mut Builder, s: Site) -> Option<Id> {
-    match b.basic(s.y) {
+    match basic(s.right) {
         _ if s.x == s.y && b.may(s, Freedom::FINITE) => rule(b.m.zero(s.ty)),
         (Neg, q, _) if b.may(s, Freedom::IEEE) => rule(b.binary(s, Add, s.x, q)),
         _ if is_neutral(b, s, s.y, false, s.x) => rule(b.fit(s.x, s.ty)),
@@ -63,15 +68,16 @@ fn difference(b: &mut Builder, s: Site) -> Option<Id> {
     }
 }
 
+#[inline(always)]
 fn regrouped_sum(b: &mut Builder, s: Site) -> Option<Id> {
-    let Site { x, y, .. } = s;
-    match b.basic(x) {
+    let y = s.y;
+    match basic(s.left) {
         (Sub, p, q) if q == y && b.may(s, Freedom::CANCEL) => rule(b.fit(p, s.ty)),
         _ if !b.may(s, Freedom::REGROUP) => None,
         (Add, p, j) if let Some(k) = b.combine(s, Add, j, y) => rule(b.binary(s, Add, p, k)),
         (Sub, p, j) if let Some(k) = b.combine(s, Sub, y, j) => rule(b.binary(s, Add, p, k)),
         (Sub, j, p) if let Some(k) = b.combine(s, Add, j, y) => rule(b.binary(s, Sub, k, p)),
-        (Mul, ..) => factor(b, s, Add),
+        (Mul, ..) if Basic::of(s.right.0) == Mul => factor(b, s, Add),
         _ => None,
     }
 }
@@ -83,7 +89,7 @@ fn regrouped_difference(b: &mut Builder, s: Site) -> Option<Id> {
     }
     let cancels = b.may(s, Freedom::CANCEL);
     let other = |p: Id, q: Id, term: Id| if p == term { Some(q) } else { (q == term).then_some(p) };
-    match (b.basic(x), b.basic(y)) {
+    match (basic(s.left), basic(s.right)) {
         ((Add, p, q), _) if cancels && let Some(rest) = other(p, q, y) => rule(b.fit(rest, s.ty)),
         (_, (Add, p, q)) if cancels && let Some(rest) = other(p, q, x) => rule(b.unary(s, Neg, rest)),
         ((Sub, p, q), _) if cancels && p == y => rule(b.unary(s, Neg, q)),
@@ -102,7 +108,7 @@ fn regrouped_difference(b: &mut Builder, s: Site) -> Option<Id> {
 
 /// Takes the common factor out of a sum or difference of two products.
 fn factor(b: &mut Builder, s: Site, outer: Basic) -> Option<Id> {
-    let ((_, p, q), (Mul, r, t)) = (b.basic(s.x), b.basic(s.y)) else { return None };
+    let ((_, p, q), (Mul, r, t)) = (basic(s.left), basic(s.right)) else { return None };
     let pairings = [[p, r, q, t], [p, t, q, r], [q, r, p, t], [q, t, p, r]];
     let [common, _, left, right] = pairings.into_iter().find(|pairing| pairing[0] == pairing[1])?;
     if b.m.shape_of(left) != b.m.shape_of(right) || !b.may(s, Freedom::REAL) {
@@ -116,16 +122,16 @@ fn factor(b: &mut Builder, s: Site, outer: Basic) -> Option<Id> {
     rule(b.binary(s, Mul, common, rest))
 }
 
-#[inline]
+#[inline(always)]
 fn product(b: &mut Builder, s: Site) -> Option<Id> {
     let Site { x, y, .. } = s;
-    match (b.basic(x), b.number_in(y)) {
+    match (basic(s.left), b.number_in(y)) {
         (_, Some(1.0)) if b.may(s, Freedom::IEEE) => rule(b.fit(x, s.ty)),
         (_, Some(0.0)) if b.may(s, Freedom::ORDINARY) => rule(b.m.zero(s.ty)),
         (_, Some(-1.0)) if b.m.shape_of(x) == b.m.shape(s.ty) && b.may(s, Freedom::IEEE) => {
             rule(b.unary(s, Neg, x))
         }
-        ((Neg, p, _), _) if b.may(s, Freedom::IEEE) => match b.basic(y) {
+        ((Neg, p, _), _) if b.may(s, Freedom::IEEE) => match basic(s.right) {
             (Neg, q, _) => rule(b.binary(s, Mul, p, q)),
             _ if let Some(k) = b.negated(s, y) => rule(b.binary(s, Mul, p, k)),
             _ => None,

@@ -59,7 +59,7 @@ pub fn select_of_numbers(b: &mut Builder, s: Site) -> Option<Id> {
 
 /// A select between the operands of its condition.
 fn by_comparison(b: &mut Builder, s: Site) -> Option<Id> {
-    let (op, [p, q, _]) = b.def(s.x);
+    let (op, [p, q, _]) = s.left;
     let test = Test::of(op)?;
     let is_less = test.outcomes & LESS != 0;
     let (when_less, when_greater) = if is_less { (s.y, s.z) } else { (s.z, s.y) };
@@ -106,9 +106,11 @@ pub fn is_lanewise(op: Op) -> bool {
 #[inline]
 pub fn of_constants(b: &mut Builder, s: Site) -> Option<Id> {
     let choice = if b.m[s.x].block.is_some() { s.x } else { s.y };
-    let (Select, [condition, yes, no]) = (b.m.op(choice) == Select).then(|| b.view(choice))? else {
-        return None;
-    };
+    if b.m.op(choice) == Select { fold_into_arms(b, s, choice) } else { None }
+}
+
+fn fold_into_arms(b: &mut Builder, s: Site, choice: Id) -> Option<Id> {
+    let (Select, [condition, yes, no]) = b.view(choice) else { return None };
     if !(is_lanewise(s.op) || s.op == Bitcast) || b.m.lane_count(b.m.ty(choice)) != b.m.lane_count(s.ty) {
         return None;
     }
@@ -129,7 +131,7 @@ pub fn of_constants(b: &mut Builder, s: Site) -> Option<Id> {
 pub fn bound(b: &mut Builder, s: Site) -> Option<Id> {
     let family = BOUNDS.iter().position(|family| family.contains(&s.op))?;
     let ([min, max, clamp], Site { x, y, z, ty, .. }) = (BOUNDS[family], s);
-    let (inner, [p, q, r]) = b.def(x);
+    let (inner, [p, q, r]) = s.left;
     let order = [Order::Unsigned, Order::Signed].get(family).copied();
     // Whether known bits keep `x` from being on this side of a constant.
     let never = |b: &mut Builder, side: u8, k: Id| {

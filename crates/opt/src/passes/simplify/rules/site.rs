@@ -18,6 +18,17 @@ pub struct Site {
     pub x: Id,
     pub y: Id,
     pub z: Id,
+    /// What [`Builder::def`] says of `x` and of `y`, which nearly every rule asks.
+    pub left: Def,
+    pub right: Def,
+}
+
+/// An operation and its first arguments.
+pub type Def = (Op, [Id; 3]);
+
+#[inline(always)]
+pub fn basic((op, [p, q, _]): Def) -> (Basic, Id, Id) {
+    (Basic::of(op), p, q)
 }
 
 /// An operation that several kinds of scalar have, so that a rule for it is written once.
@@ -36,8 +47,21 @@ pub enum Basic {
 }
 
 impl Basic {
-    #[inline]
+    #[inline(always)]
     pub fn of(op: Op) -> Self {
+        // A load, where the match would be a jump that is hard to predict.
+        static BY_OP: [Basic; Op::COUNT] = {
+            let (mut table, mut index) = ([Basic::Other; Op::COUNT], 0);
+            while index < Op::COUNT {
+                table[index] = Basic::classify(Op::ALL[index]);
+                index += 1;
+            }
+            table
+        };
+        BY_OP[op as usize]
+    }
+
+    const fn classify(op: Op) -> Self {
         match op {
             Op::IAdd | Op::FAdd => Self::Add,
             Op::ISub | Op::FSub => Self::Sub,
@@ -78,17 +102,35 @@ pub fn rule(value: Id) -> Option<Id> {
 
 impl Site {
     /// Tries the rules of a commutative operation on both orders of its operands.
-    #[inline]
+    #[inline(always)]
     pub fn either_way(self, b: &mut Builder, rules: impl Fn(&mut Builder, Site) -> Option<Id>) -> Option<Id> {
-        rules(b, self).or_else(|| rules(b, Self { x: self.y, y: self.x, ..self }))
+        let mut s = self;
+        for _ in 0..2 {
+            if let found @ Some(_) = rules(b, s) {
+                return found;
+            }
+            (s.x, s.y, s.left, s.right) = (s.y, s.x, s.right, s.left);
+        }
+        None
     }
 }
 
 impl Builder<'_> {
     /// Like [`Self::view`], but a float operation is seen only if it grants all that the
     /// instruction at hand does. A rule then has only that one to ask.
-    #[inline]
-    pub(super) fn def(&self, value: Id) -> (Op, [Id; 3]) {
+    #[inline(always)]
+    pub(super) fn def(&self, value: Id) -> Def {
+        let inst = &self.m[value];
+        if inst.block.is_none() {
+            (Op::Nop, [Id::NONE; 3])
+        } else if (inst.flags | self.m[self.anchor].flags).intersects(Flags::MEANING) {
+            self.decorated_def(value)
+        } else {
+            (inst.op, self.m.first_args(value))
+        }
+    }
+
+    fn decorated_def(&self, value: Id) -> Def {
         let marks =
             Flags::NO_CONTRACTION | Flags::INVARIANT | Flags::FAST_MATH_MODE | Flags::RELAXED_PRECISION;
         if (self.m[value].flags | self.m[self.anchor].flags).intersects(marks) && !self.may_absorb(value) {
@@ -97,7 +139,6 @@ impl Builder<'_> {
         self.view(value)
     }
 
-    #[cold]
     fn may_absorb(&self, value: Id) -> bool {
         let (m, floats) = (&*self.m, &self.cx.floats);
         let (inner, outer) = (m[value].flags, m[self.anchor].flags);
@@ -112,14 +153,8 @@ impl Builder<'_> {
             && floats.freedom(m, value).contains(floats.freedom(m, self.anchor))
     }
 
-    #[inline]
-    pub(super) fn basic(&self, value: Id) -> (Basic, Id, Id) {
-        let (op, [x, y, _]) = self.def(value);
-        (Basic::of(op), x, y)
-    }
-
     /// Whether `value` goes away with the instruction at hand, and runs as often as that.
-    #[inline]
+    #[inline(always)]
     pub(super) fn dies(&self, value: Id) -> bool {
         let in_loop = |id: Id| self.m[self.m[id].block].at.in_loop;
         self.has_one_use(value) && in_loop(value) == in_loop(self.anchor)
@@ -158,7 +193,7 @@ impl Builder<'_> {
     }
 
     /// The number in all lanes of a constant. An integer is read as signed.
-    #[inline]
+    #[inline(always)]
     pub(super) fn number_in(&self, value: Id) -> Option<f64> {
         let (bits, scalar) = (self.splat(value)?, self.m.shape_of(value)?.scalar);
         Some(if scalar.is_float() { to_f64(scalar, bits) } else { scalar.signed(bits) as f64 })
@@ -214,11 +249,13 @@ impl Builder<'_> {
     }
 
     /// An operation on two constants, if it needs no instruction.
-    #[inline]
+    #[inline(always)]
     pub(super) fn combine(&mut self, s: Site, basic: Basic, x: Id, y: Id) -> Option<Id> {
-        if self.m[x].block.is_some() || self.m[y].block.is_some() {
-            return None;
-        }
+        let are_global = self.m[x].block.is_none() && self.m[y].block.is_none();
+        if are_global { self.combine_globals(s, basic, x, y) } else { None }
+    }
+
+    fn combine_globals(&mut self, s: Site, basic: Basic, x: Id, y: Id) -> Option<Id> {
         let (op, ty, args) = self.spell(s, basic, [x, y]);
         self.derived_constant(op, ty, &args).or_else(|| specialized::operation(self, op, ty, &args))
     }

@@ -10,7 +10,9 @@ use super::site::{Site, rule};
 use crate::Goal;
 
 pub fn whole(b: &mut Builder, s: Site) -> Option<Id> {
-    let args = SmallVec::<[Id; 4]>::from_slice(b.m.args(s.id));
+    let args = b.m.args(s.id);
+    let args =
+        args.iter().all(|&arg| b.m[arg].block.is_none()).then(|| SmallVec::<[Id; 4]>::from_slice(args))?;
     rule(operation(b, s.op, s.ty, &args)?)
 }
 

@@ -2,7 +2,7 @@ use spirhone::format::{DisassembleOptions, assemble, disassemble};
 use spirhone::{Error, Optimizer, Options};
 
 /// A compute shader with a workgroup integer, `%cell`.
-fn shader(annotations: &str, globals: &str, body: &str) -> Vec<u32> {
+pub fn shader(annotations: &str, globals: &str, body: &str) -> Vec<u32> {
     let text = format!(
         r#"; Version: 1.3
         OpCapability Shader

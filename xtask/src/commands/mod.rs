@@ -35,7 +35,7 @@ pub fn run(args: &Args) -> Result<()> {
     for input in &args.inputs {
         let stages: Vec<&Path> = input.split(',').map(Path::new).collect();
         let jobs = jobs::all(&stages, &interfaces.tools, work.path())?;
-        println!("{input}\n{:33}{:-^56}  {:-^28}", "", " in process, CPU ms ", " whole process, wall ms ");
+        println!("{input}\n{:36}{:-^58}  {:-^28}", "", " in process, CPU ms ", " whole process, wall ms ");
         print_row("", ["KB", "Rust", "C", "C++", "Python", "peer", "speed", "spirhone", "peer", "speed"]);
         for job in jobs.iter().filter(|job| job.name.contains(&args.only)) {
             measure(&interfaces, job)?;
@@ -60,7 +60,9 @@ fn measure(interfaces: &Interfaces, job: &Job) -> Result<()> {
     let speed = |ours: Option<f64>, peer: Option<f64>| {
         ours.zip(peer).map_or("-".to_owned(), |(ours, peer)| format!("{:.1}x", peer / ours))
     };
-    let size = format!("{:.1}", job.files[0].metadata()?.len() as f64 / 1e3);
+    let inputs = if job.kind == jobs::Kind::Link { &job.files } else { &job.files[..1] };
+    let bytes = inputs.iter().map(|file| Ok(file.metadata()?.len())).sum::<Result<u64>>()?;
+    let size = format!("{:.1}", bytes as f64 / 1e3);
     let cells = [
         size,
         time(rust),

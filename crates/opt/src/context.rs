@@ -6,8 +6,12 @@ use spirhone_ir::{Id, Module};
 use crate::analysis::{FloatModes, KnownBits, Memory, Uses};
 use crate::{Goal, Settings, Work};
 
-/// Inlining and unrolling may add this many instructions, and this many for each one of the input.
-const GROWTH: (usize, usize) = (50_000, 12);
+/// Inlining and unrolling may add this many instructions to any module, and by default this many for each
+/// one of the input. With these, the copies fit the bound on memory.
+const FREE_GROWTH: usize = 60_000;
+const GROWTH: u32 = 1;
+/// Legalization must inline what it can, whatever that takes.
+const LEGAL_GROWTH: u32 = 200;
 
 /// Why a pass left an instruction as it was.
 #[derive(Clone, Debug)]
@@ -38,12 +42,14 @@ impl Context {
         self.floats = FloatModes::of(m, self.settings.fast_math);
         self.memory.begin_module(m);
         self.bits.begin_module();
-        self.growth_left = GROWTH.0;
+        self.growth_left = FREE_GROWTH;
     }
 
     /// Raises the growth budget for `size` instructions of input.
     pub fn allow_growth_for(&mut self, size: usize) {
-        self.growth_left += size * GROWTH.1 * if self.goal == Goal::Legality { 16 } else { 1 };
+        let default = if self.goal == Goal::Legality { LEGAL_GROWTH } else { GROWTH };
+        let each = self.settings.max_growth.unwrap_or(default) as usize;
+        self.growth_left = self.growth_left.saturating_add(size.saturating_mul(each));
     }
 
     /// Takes `instructions` from the growth budget, if it has that many left.

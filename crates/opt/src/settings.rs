@@ -76,4 +76,6 @@ pub struct Settings {
     pub preserve_spec_constants: bool,
     /// Unrolls every loop that stays by this factor, if it is above one.
     pub partial_unroll: u32,
+    /// How many instructions inlining and unrolling may add for each one of the input.
+    pub max_growth: Option<u32>,
 }

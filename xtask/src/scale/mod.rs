@@ -68,8 +68,8 @@ pub fn run(args: &Args) -> Result<()> {
             let words = generate(shape, size * 1000)?;
             std::fs::write(&file, to_bytes(&words))?;
             let bytes = words.len() * 4;
-            // The fastest of a few runs, since a short one is easily disturbed.
-            let runs = (0..if size < 10_000 { 3 } else { 1 }).map(|_| measure_apart(&file, &args.flags));
+            // The fastest of a few runs, since one is easily disturbed.
+            let runs = (0..3).map(|_| measure_apart(&file, &args.flags));
             let [seconds, peak, out] = runs
                 .collect::<Result<Vec<_>>>()?
                 .into_iter()

@@ -19,6 +19,9 @@ pub const SHAPES: &[Shape] = shapes![
     wide_switches,
     switch_fallthrough,
     deep_nests,
+    invariants_in_deep_nests,
+    counted_nests,
+    cases_with_one_target,
     many_breaks,
     many_returns,
     constant_branches,
@@ -34,6 +37,7 @@ pub const SHAPES: &[Shape] = shapes![
     stores_across_branches,
     many_unrolled_loops,
     many_globals,
+    buffers_of_a_wide_type,
     many_constants,
     debug_info,
 ];
@@ -106,6 +110,46 @@ fn deep_nests(s: &mut Shader, n: usize) {
         };
         let closes: Vec<String> = (0..depth).map(open).collect();
         s.code.extend(closes.into_iter().rev());
+    }
+}
+
+/// One nest of loops to `bound`, with most of the code innermost.
+fn around_one_body(s: &mut Shader, n: usize, bound: &str, body: fn(&mut Shader, usize)) {
+    let closes: Vec<String> = (0..(n / 100).min(1000)).map(|_| s.open_loop(bound, "None").2).collect();
+    (0..n).for_each(|i| body(s, i));
+    s.code.extend(closes.into_iter().rev());
+}
+
+/// Each invariant could move out through every level.
+fn invariants_in_deep_nests(s: &mut Shader, n: usize) {
+    around_one_body(s, n, "%x", |s, i| {
+        let constant = s.constant(i);
+        let (invariant, old) = (s.op(format!("OpBitwiseXor %uint %x {constant}")), s.load("%acc"));
+        let new = s.op(format!("OpUDiv %uint {old} {invariant}"));
+        s.store("%acc", &new);
+    });
+}
+
+/// Each level has a trip count, and is too large to unroll.
+fn counted_nests(s: &mut Shader, n: usize) {
+    let bound = s.constant(20);
+    around_one_body(s, n, &bound, |s, i| s.stir("%acc", i));
+}
+
+/// Many labels lead to a merge that has as many phis.
+fn cases_with_one_target(s: &mut Shader, n: usize) {
+    for count in groups(n, 16_000) {
+        let locals: Vec<String> = (0..count).map(|_| s.local()).collect();
+        locals.iter().for_each(|local| s.store(local, "%x"));
+        let [selector, default, merge] = [s.load("%acc"), s.id(), s.id()];
+        let targets: String = (0..count).map(|value| format!(" {value} {merge}")).collect();
+        emit!(
+            s.code,
+            "OpSelectionMerge {merge} None\nOpSwitch {selector} {default}{targets}\n{default} = OpLabel"
+        );
+        locals.iter().enumerate().for_each(|(i, local)| s.stir(local, i));
+        emit!(s.code, "OpBranch {merge}\n{merge} = OpLabel");
+        locals.iter().for_each(|local| s.add_to("%acc", local));
     }
 }
 
@@ -297,6 +341,27 @@ fn many_globals(s: &mut Shader, n: usize) {
         s.stir(&format!("%g{i}"), i);
     }
     (0..n).for_each(|i| s.add_to("%acc", &format!("%g{i}")));
+}
+
+/// As many buffers as their one type has members.
+fn buffers_of_a_wide_type(s: &mut Shader, n: usize) {
+    for (set, members) in groups(n, 16_000).enumerate() {
+        let (ty, pointer) = (wide_struct(s, members).0, s.id());
+        emit!(s.annotations, "OpDecorate {ty} Block");
+        emit!(s.globals, "{pointer} = OpTypePointer StorageBuffer {ty}");
+        for i in 0..members {
+            let buffer = s.id();
+            emit!(s.annotations, "OpMemberDecorate {ty} {i} Offset {}", 4 * i);
+            emit!(
+                s.annotations,
+                "OpDecorate {buffer} DescriptorSet {}\nOpDecorate {buffer} Binding {i}",
+                set + 1
+            );
+            emit!(s.globals, "{buffer} = OpVariable {pointer} StorageBuffer");
+            let cell = s.op(format!("OpAccessChain %cell {buffer} %c{i}"));
+            s.stir(&cell, i);
+        }
+    }
 }
 
 fn many_constants(s: &mut Shader, n: usize) {

@@ -42,7 +42,7 @@ impl Module {
             self.commit(func);
         }
         let mut closing = std::mem::take(&mut self.closing);
-        closing.failed.clear();
+
         closing.chosen.clear();
         closing.phis.clear();
         loops.iter().for_each(|&header| closing.chosen.set(header, true));
@@ -58,7 +58,7 @@ impl Module {
                 closing.route_operands(self, id);
             }
         }
-        loops.retain(|&header| closing.chosen.get(header) && !closing.failed.contains(&header));
+        loops.retain(|&header| closing.chosen.get(header));
         self.closing = closing;
     }
 
@@ -76,7 +76,6 @@ pub(crate) struct Closing {
     pub(super) chosen: Table<Block, bool>,
     /// For a value, its phi at the end of the innermost chosen loop around it.
     phis: Table<Id, Id>,
-    failed: Vec<Block>,
 }
 
 impl Closing {
@@ -102,7 +101,7 @@ impl Closing {
                         users.push(value);
                         break;
                     } else if traits.intersects(Traits::STORAGE_ONLY | Traits::HANDLE) {
-                        self.failed.extend((self.failed.last() != Some(&header)).then_some(header));
+                        self.chosen.set(header, false);
                     } else {
                         value = self.exit_phi(m, header, value);
                     }

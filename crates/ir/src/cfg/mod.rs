@@ -197,7 +197,7 @@ impl Module {
     #[inline]
     pub fn back_edge_block(&self, header: Block) -> Block {
         let from_inside = |&pred: &Block| self[pred].at.index >= self[header].at.index;
-        self[header].preds.iter().copied().find(from_inside).unwrap_or_default()
+        self[header].preds.iter().copied().rfind(from_inside).unwrap_or_default()
     }
 
     /// Whether a block has an edge from itself or a later block. Unlike a loop header, this also

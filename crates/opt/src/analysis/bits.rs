@@ -3,7 +3,7 @@
 //! Values are looked at on demand, a few operations deep, and each once in a walk. What is said of a
 //! vector holds for all its lanes.
 
-use spirhone_ir::{Flags, Id, Module, Scalar, Table};
+use spirhone_ir::{Flags, Id, Module, Scalar, SparseTable};
 use spirhone_spirv::{BuiltIn, ExecutionMode, Op};
 
 const MAX_DEPTH: u32 = 8;
@@ -54,7 +54,7 @@ impl Bits {
 
 #[derive(Default)]
 pub struct KnownBits {
-    known: Table<Id, Option<Bits>>,
+    known: SparseTable<Id, Bits>,
     /// Found on first use. The inner value is absent where the size is not fixed.
     workgroup: Option<Option<[u64; 3]>>,
 }
@@ -92,11 +92,13 @@ impl KnownBits {
         if depth == MAX_DEPTH || m[value].flags.intersects(Flags::RELAXED_PRECISION | Flags::DECORATED) {
             return unknown;
         }
-        // This is what a cycle of phis finds.
-        self.known.set(value, Some(unknown));
+        // This is what a cycle finds.
+        if m.op(value) == Op::Phi {
+            self.known.set(value, unknown);
+        }
         let bits = self.derive(m, value, scalar, depth + 1);
         let bits = bits.map_or(unknown, |bits| Bits::new(bits.possible & scalar.mask(), bits.max));
-        self.known.set(value, Some(bits));
+        self.known.set(value, bits);
         bits
     }
 

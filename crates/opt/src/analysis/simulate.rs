@@ -5,7 +5,7 @@
 
 use smallvec::SmallVec;
 use spirhone_ir::cfg::ExitTest;
-use spirhone_ir::{Block, Flags, Id, Lanes, Module, Table, eval};
+use spirhone_ir::{Block, Flags, Id, Lanes, Module, SparseTable, eval};
 use spirhone_spirv::Op;
 
 use super::FloatModes;
@@ -17,8 +17,8 @@ const MAX_DEPTH: u32 = 24;
 pub struct Simulator {
     header: Block,
     floats: FloatModes,
-    /// One more than the index of the value in this iteration, or `UNKNOWN`.
-    known: Table<Id, u32>,
+    /// The index of the value in this iteration, for what has been looked at.
+    known: SparseTable<Id, Option<u32>>,
     values: Vec<Lanes>,
     /// The phis of the header that have a value.
     state: Vec<(Id, Lanes)>,
@@ -26,8 +26,6 @@ pub struct Simulator {
     is_first: bool,
     next: Vec<(Id, Lanes)>,
 }
-
-const UNKNOWN: u32 = u32::MAX;
 
 impl Simulator {
     /// Starts the first iteration.
@@ -41,8 +39,8 @@ impl Simulator {
         self.known.clear();
         self.values.clear();
         for (phi, value) in &self.state {
+            self.known.set(*phi, Some(self.values.len() as u32));
             self.values.push(*value);
-            self.known.set(*phi, self.values.len() as u32);
         }
     }
 
@@ -101,14 +99,15 @@ impl Simulator {
 
     fn index_of(&mut self, m: &Module, id: Id, depth: u32) -> Option<usize> {
         let id = m.resolve(id);
-        if self.known.get(id) == 0 {
-            // Set first, so that the phis of an inner loop end the search.
-            self.known.set(id, UNKNOWN);
-            let value = self.compute(m, id, depth)?;
-            self.values.push(value);
-            self.known.set(id, self.values.len() as u32);
+        if let Some(known) = self.known.get(id) {
+            return known.map(|index| index as usize);
         }
-        Some(self.known.get(id)).filter(|&index| index != UNKNOWN).map(|index| index as usize - 1)
+        // Set first, so that the phis of an inner loop end the search.
+        self.known.set(id, None);
+        let value = self.compute(m, id, depth)?;
+        self.known.set(id, Some(self.values.len() as u32));
+        self.values.push(value);
+        Some(self.values.len() - 1)
     }
 
     fn compute(&mut self, m: &Module, id: Id, depth: u32) -> Option<Lanes> {

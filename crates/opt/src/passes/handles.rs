@@ -79,6 +79,10 @@ fn remove_unused(m: &mut Module, func: Func, user_of: &mut Table<Id, Id>, mut or
     originals.sort_unstable();
     originals.dedup();
     user_of.clear();
+    // A phi on a back edge comes before the value that it uses.
+    for phi in m[func].blocks.iter().flat_map(|&block| m.phis(block)) {
+        m.args(phi).iter().for_each(|&arg| user_of.set(arg, phi));
+    }
     let mut records = Vec::new();
     for position in (0..m[func].blocks.len()).rev() {
         let mut id = m.terminator(m[func].blocks[position]);
@@ -86,7 +90,7 @@ fn remove_unused(m: &mut Module, func: Func, user_of: &mut Table<Id, Id>, mut or
             let previous = m[id].prev();
             if m[id].is_debug_record() {
                 records.push(id);
-            } else if user_of.get(id).is_none() && originals.binary_search(&id).is_ok() && !feeds_phi(m, id) {
+            } else if user_of.get(id).is_none() && originals.binary_search(&id).is_ok() {
                 m.remove(id);
             } else {
                 m.args(id).iter().for_each(|&arg| user_of.set(arg, id));
@@ -99,11 +103,4 @@ fn remove_unused(m: &mut Module, func: Func, user_of: &mut Table<Id, Id>, mut or
             m.remove(record);
         }
     }
-}
-
-/// Whether a phi on a back edge, which the backward scan has not reached yet, may use `handle`.
-fn feeds_phi(m: &Module, handle: Id) -> bool {
-    let headers =
-        std::iter::successors(m[m[handle].block].at.in_loop.get(), |&header| m.outer_loop(header).get());
-    !m.is_structured() || headers.flat_map(|header| m.phis(header)).any(|phi| m.args(phi).contains(&handle))
 }

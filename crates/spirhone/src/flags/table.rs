@@ -17,6 +17,7 @@ pub const FOLD: Work = Work::FOLD_CONSTANTS.union(Work::PROPAGATE_COPIES);
 #[rustfmt::skip]
 pub static FLAGS: &[Flag] = &[
     set("--fast-math", |o| o.settings.fast_math = true, "Allow every float rewrite that Vulkan allows"),
+    value("--max-growth=N", max_growth, "Let inlining and unrolling add N instructions for each of the input, past the first 60,000 [default: 1]"),
     value("--max-id-bound=N", max_id_bound, "Refuse a result whose id bound is above N [default: 4194303]"),
     set("--preserve-bindings", |o| o.settings.preserve_bindings = true, "Keep unused resources"),
     set("--preserve-interface", |o| o.settings.preserve_interface = true, "Keep all that an entry point lists"),

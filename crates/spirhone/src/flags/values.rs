@@ -36,6 +36,12 @@ pub fn max_id_bound(options: &mut Options, bound: &str) -> Result<(), String> {
     Ok(())
 }
 
+pub fn max_growth(options: &mut Options, factor: &str) -> Result<(), String> {
+    let factor = factor.parse().ok().filter(|&factor| factor <= 1000);
+    options.settings.max_growth = Some(factor.ok_or("the factor must be a number from 0 to 1000")?);
+    Ok(())
+}
+
 pub fn scalar_replacement(options: &mut Options, limit: &str) -> Result<(), String> {
     if !limit.bytes().all(|byte| byte.is_ascii_digit()) {
         return Err("the limit must be a number, zero or more".into());

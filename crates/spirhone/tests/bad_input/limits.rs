@@ -94,6 +94,18 @@ fn a_call_graph_that_doubles_stays_within_the_budget() {
 }
 
 #[test]
+fn the_growth_budget_can_be_raised() {
+    let work: String = (0..100).map(|index| format!("%old{index} = {COUNT}\n")).collect();
+    let function =
+        format!("%f = OpFunction %void None %type\n%start = OpLabel\n{work}OpReturn\nOpFunctionEnd");
+    let calls: String = (0..1000).map(|index| format!("%call{index} = OpFunctionCall %void %f\n")).collect();
+    let words = shader("", &function, &calls);
+    assert!(count(&optimize(&words).unwrap(), "OpFunctionCall") > 300);
+    let out = Optimizer::new(Options::parse(["-O", "--max-growth=50"]).unwrap()).run(&words).unwrap();
+    assert_eq!((count(&out, "OpFunctionCall"), count(&out, "OpAtomicIAdd")), (0, 100_000));
+}
+
+#[test]
 fn recursive_functions_stay() {
     let function = |name: &str, callee: &str| {
         format!(

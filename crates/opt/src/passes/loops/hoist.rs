@@ -33,7 +33,7 @@ impl Hoister {
         speculation.begin(m, cx, func);
         let (mut changed, mut reshaped) = (false, false);
         // Inner loops first: what leaves one lands on the spine of the next.
-        for &header in headers.iter().rev() {
+        for header in headers {
             let mut preheader = existing_preheader(m, header);
             if preheader.is_none() && cx.goal == Goal::Size {
                 continue;

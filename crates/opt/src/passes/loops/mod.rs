@@ -7,11 +7,29 @@ pub mod unswitch;
 use spirhone_ir::cfg::ExitTest;
 use spirhone_ir::{Block, Func, Module};
 
-/// The headers of the loops that really repeat, outer ones first.
+/// A loop with more levels of loops in it is left alone, so that no instruction is visited for each
+/// level of a deep nest.
+const MAX_LEVELS_INSIDE: u32 = 12;
+
+/// The headers of the loops that really repeat, inner ones first.
 fn headers(m: &Module, func: Func) -> Vec<Block> {
-    let repeats = |&block: &Block| m[block].is_loop_header() && m[m.back_edge_block(block)].at.reachable;
-    let transformable = m.is_structured() && !m[func].irregular;
-    m[func].blocks.iter().copied().filter(|block| transformable && repeats(block)).collect()
+    if !m.is_structured() || m[func].irregular {
+        return Vec::new();
+    }
+    let mut headers = Vec::new();
+    // The loops whose outer loop is yet to come, with the levels that each amounts to.
+    let mut inner: Vec<(Block, u32)> = Vec::new();
+    for &header in m[func].blocks.iter().rev().filter(|&&block| m[block].is_loop_header()) {
+        let mut levels = 0;
+        while let Some(nested) = inner.pop_if(|nested| m.construct_contains(header, nested.0)) {
+            levels = levels.max(nested.1);
+        }
+        inner.push((header, levels + 1));
+        if levels <= MAX_LEVELS_INSIDE && m[m.back_edge_block(header)].at.reachable {
+            headers.push(header);
+        }
+    }
+    headers
 }
 
 /// Closes the loops of `plans`, and drops the plans for those that cannot be.

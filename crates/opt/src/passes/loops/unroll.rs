@@ -61,7 +61,7 @@ impl Unroller {
     fn unroll_level(&mut self, m: &mut Module, cx: &mut Context, func: Func, partial: bool) -> Option<bool> {
         self.waiting.clear();
         let mut plans: Vec<(Block, Unrolling)> = Vec::new();
-        for header in super::headers(m, func).into_iter().rev() {
+        for header in super::headers(m, func) {
             // Every loop has been judged for full unrolling by the time of the partial run.
             if partial && factor(m, cx, header).is_none() && cx.remarks.is_none() {
                 continue;

@@ -18,6 +18,7 @@ pub fn run(m: &mut Module, cx: &mut Context, func: Func) -> bool {
     }
     let mut plans: Vec<(Block, Block)> = super::headers(m, func)
         .into_iter()
+        .rev()
         .filter_map(|header| Some((header, plan(m, cx, func, header)?)))
         .collect();
     super::close(m, func, &mut plans);

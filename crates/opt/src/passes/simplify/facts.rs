@@ -1,6 +1,6 @@
 //! What a branch tells the blocks that only it leads to.
 
-use spirhone_ir::{Block, Flags, Id, Table};
+use spirhone_ir::{Block, Flags, Id, SparseTable};
 use spirhone_spirv::Op;
 
 use super::Builder;
@@ -9,7 +9,7 @@ use super::rules::opposite_test;
 #[derive(Default)]
 pub struct Facts {
     /// A value has these bits in all that the block dominates.
-    known: Table<Id, (Block, u32)>,
+    known: SparseTable<Id, (Block, u64)>,
     any: bool,
 }
 
@@ -44,8 +44,8 @@ impl Builder<'_> {
         if m.is_constant(value) || m.shape_of(value).is_none() || depth > 4 {
             return;
         }
-        let Ok(small) = u32::try_from(bits) else { return };
-        self.state.facts.known.set(value, (block, small));
+
+        self.state.facts.known.set(value, (block, bits));
         self.state.facts.any = true;
         m[value].flags |= Flags::NOTED;
         match (m.op(value), bits, m.args(value)) {
@@ -65,8 +65,8 @@ impl Builder<'_> {
 
     #[inline]
     fn known_at(&self, value: Id, block: Block) -> Option<u64> {
-        let (from, bits) = self.state.facts.known.get(value);
-        (from.is_some() && self.m.dominates(from, block)).then_some(bits.into())
+        let (from, bits) = self.state.facts.known.get(value)?;
+        self.m.dominates(from, block).then_some(bits)
     }
 
     /// Replaces the operands that are known here. Those of a phi are read in other blocks.

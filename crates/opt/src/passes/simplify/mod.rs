@@ -4,6 +4,7 @@
 //! Dead edges are only recorded, and the graph is repaired once, at the end. Until then the
 //! dominators are those of a graph with more edges, which is to say too few, and so safe.
 
+mod access_log;
 mod builder;
 mod facts;
 mod fold;
@@ -45,7 +46,7 @@ pub struct Simplifier {
     live: Table<Block, bool>,
     live_edges: Vec<bool>,
     facts: facts::Facts,
-    memory: forward::Forwarder,
+    memory: access_log::AccessLog,
     simulator: Simulator,
     outcome: Outcome,
 }

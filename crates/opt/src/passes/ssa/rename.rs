@@ -63,6 +63,10 @@ impl Promoter {
                 continue;
             }
             let edge = m.pred_index(succ, block);
+            // Many cases of a switch may share one edge.
+            if m.arg(phi, edge).is_some() {
+                continue;
+            }
             while self.phi_nodes.get(phi) != 0 {
                 let value = if m[block].at.reachable {
                     self.current(m, self.phi_nodes.get(phi), block)

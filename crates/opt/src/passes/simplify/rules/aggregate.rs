@@ -19,8 +19,19 @@ fn is_transparent(m: &Module, id: Id) -> bool {
     !m[id].flags.intersects(Flags::DECORATED | Flags::NON_UNIFORM)
 }
 
+/// Paths are too short for the `memcmp` of the slice's own method.
+#[inline]
+fn starts_with(path: &[u32], start: &[u32]) -> bool {
+    start.len() <= path.len() && start.iter().zip(path).all(|(a, b)| a == b)
+}
+
 pub fn extract(b: &mut Builder, id: Id) -> Option<Id> {
     let (source, ty) = (b.m.arg(id, 0), b.m.ty(id));
+    // Most take a lane of a vector that was computed whole.
+    let is_whole = b.m[source].block.is_some() && !lanes::is_move(b.m.op(source));
+    if is_whole && b.m.op(b.m.ty(source)) == Op::TypeVector && !b.has_one_use(source) {
+        return None;
+    }
     let (mut whole, mut path) = (source, Path::from_slice(b.m.lits(id)));
     for _ in 0..MAX_STEPS {
         let m = &mut *b.m;
@@ -44,11 +55,11 @@ pub fn extract(b: &mut Builder, id: Id) -> Option<Id> {
             Op::CompositeConstruct if m.member_count(m.ty(whole)).is_some() => {
                 whole = m.arg(whole, path.remove(0) as usize)
             }
-            Op::CompositeInsert if path.starts_with(m.lits(whole)) => {
+            Op::CompositeInsert if starts_with(&path, m.lits(whole)) => {
                 path.drain(..m.lits(whole).len());
                 whole = m.arg(whole, 0);
             }
-            Op::CompositeInsert if !m.lits(whole).starts_with(&path) => whole = m.arg(whole, 1),
+            Op::CompositeInsert if !starts_with(m.lits(whole), &path) => whole = m.arg(whole, 1),
             Op::CompositeExtract => {
                 path.insert_from_slice(0, m.lits(whole));
                 whole = m.arg(whole, 0);
@@ -101,7 +112,7 @@ pub fn insert(b: &mut Builder, id: Id) -> Option<Id> {
     if m.op(ty) == Op::TypeVector {
         return lanes::reassemble(b, id);
     }
-    if m.op(whole) == Op::CompositeInsert && m.lits(whole).starts_with(&path) && is_transparent(m, whole) {
+    if m.op(whole) == Op::CompositeInsert && starts_with(m.lits(whole), &path) && is_transparent(m, whole) {
         let older = m.arg(whole, 1);
         return Some(b.make_with(Op::CompositeInsert, ty, &[part, older], &path));
     }

@@ -52,6 +52,12 @@ impl Freed {
     }
 }
 
+/// Whether lanes can be traced through an operation.
+#[inline]
+pub fn is_move(op: Op) -> bool {
+    matches!(op, Op::CompositeExtract | Op::CompositeInsert | Op::CompositeConstruct | Op::VectorShuffle)
+}
+
 /// Traces one lane of a vector.
 #[inline]
 pub fn trace(b: &mut Builder, vector: Id, index: u32, freed: &mut Freed) -> Lane {
@@ -266,11 +272,7 @@ pub fn reassemble(b: &mut Builder, id: Id) -> Option<Id> {
     let ty = b.m.ty(id);
     let count =
         b.m.member_count(ty).filter(|&count| count <= 16 && !b.m.traits(ty).contains(Traits::OPAQUE))?;
-    let is_move = |&arg: &Id| {
-        use Op::*;
-        b.m[arg].block.is_none()
-            || matches!(b.m.op(arg), CompositeExtract | CompositeInsert | CompositeConstruct | VectorShuffle)
-    };
+    let is_move = |&arg: &Id| b.m[arg].block.is_none() || is_move(b.m.op(arg));
     // Most are a swizzle of a computed vector, or a construct of computed parts, and stay so.
     let is_swizzle = || {
         b.m.arg(id, 0) == b.m.arg(id, 1)

@@ -1,4 +1,14 @@
 //! Dominator trees of any rooted graph.
+//!
+//! Climbing the tree from each node's predecessors is fastest on real graphs, but quadratic on some: two
+//! long chains that are joined at every level, or a long irreducible cycle. Those use up its steps, and
+//! go to [`semidominators`].
+
+mod semidominators;
+
+use semidominators::immediate_dominators;
+
+const STEPS_PER_NODE: usize = 32;
 
 /// The dominator tree of a graph whose nodes are numbered from the root, 0, such that every other
 /// node has a predecessor with a smaller number. A reverse postorder is such a numbering, and with
@@ -6,6 +16,7 @@
 #[derive(Clone, Debug, Default)]
 pub struct Dominators {
     nodes: Vec<Node>,
+    steps: usize,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -19,6 +30,23 @@ struct Node {
 
 impl Dominators {
     pub fn compute<I: IntoIterator<Item = u32>>(&mut self, count: u32, preds: impl Fn(u32) -> I) {
+        if !self.climb(count, &preds, STEPS_PER_NODE * count as usize) {
+            let preds = Vec::from_iter((0..count).map(|node| Vec::from_iter(preds(node))));
+            let parents = immediate_dominators(&preds);
+            self.nodes.iter_mut().zip(parents).for_each(|(node, parent)| node.parent = parent);
+            self.number();
+        }
+    }
+
+    /// Returns whether `budget` steps sufficed.
+    #[inline]
+    fn climb<I: IntoIterator<Item = u32>>(
+        &mut self,
+        count: u32,
+        preds: &impl Fn(u32) -> I,
+        budget: usize,
+    ) -> bool {
+        self.steps = 0;
         self.nodes.clear();
         self.nodes.resize(count as usize, Node::default());
         let mut has_cycles = false;
@@ -28,23 +56,30 @@ impl Dominators {
                 .inspect(|&pred| has_cycles |= pred >= node)
                 .filter(|&pred| pred < node);
             self.nodes[node as usize].parent = self.meet(node, earlier);
+            if self.steps > budget {
+                return false;
+            }
         }
         self.number();
         let settled = |tree: &Self, node| {
             preds(node).into_iter().all(|pred| tree.dominates(tree.immediate(node), pred))
         };
         if !has_cycles || (1..count).all(|node| settled(self, node)) {
-            return;
+            return true;
         }
-        let mut changed = true;
+        let (mut changed, mut edges) = (true, 0);
         while std::mem::take(&mut changed) {
             self.nodes.iter_mut().for_each(|node| node.scratch = 0);
             for node in 1..count {
-                let parent = self.meet(node, preds(node).into_iter());
+                let parent = self.meet(node, preds(node).into_iter().inspect(|_| edges += 1));
+                if self.steps + edges > budget {
+                    return false;
+                }
                 changed |= std::mem::replace(&mut self.nodes[node as usize].parent, parent) != parent;
             }
         }
         self.number();
+        true
     }
 
     /// The common ancestor of `preds`. Visited nodes are marked with `stamp`, so that many
@@ -55,6 +90,7 @@ impl Dominators {
         self.nodes[top as usize].scratch = stamp;
         for mut pred in preds {
             while self.nodes[pred as usize].scratch != stamp {
+                self.steps += 1;
                 if pred > top {
                     self.nodes[pred as usize].scratch = stamp;
                     pred = self.immediate(pred);
@@ -108,3 +144,6 @@ impl Dominators {
         a
     }
 }
+
+#[cfg(test)]
+mod tests;

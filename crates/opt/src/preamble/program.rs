@@ -6,7 +6,7 @@
 
 use smallvec::SmallVec;
 use spirhone_ir::{Block, Flags, Func, Id, Module, Props, Table, Traits, eval};
-use spirhone_spirv::{Op, StorageClass};
+use spirhone_spirv::{Capability, Op, StorageClass};
 
 use super::fill::{is_move, scalar_count};
 use super::variable_of;
@@ -309,7 +309,9 @@ fn is_plain_data(m: &Module, value: Id) -> bool {
 
 fn is_uniform_block(m: &Module, variable: Id) -> bool {
     let class = StorageClass(m.lits(variable)[0]);
-    matches!(class, StorageClass::Uniform | StorageClass::PushConstant)
+    // With banks, an offset does not say which push constant is meant.
+    let is_pushed = class == StorageClass::PushConstant && !m.has_capability(Capability::PushConstantBanksNV);
+    (class == StorageClass::Uniform || is_pushed)
         && m.pointee(m.ty(variable)).is_some_and(|ty| !m.traits(ty).contains(Traits::BUFFER_BLOCK))
 }
 

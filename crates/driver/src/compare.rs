@@ -32,10 +32,13 @@ impl Job {
                 }
             }
         }
-        if let (None, Some(complaint)) = (before.complaints.first(), after.complaints.first()) {
+        let is_new =
+            |complaint: &&String| before.complaints.iter().all(|old| rule_of(old) != rule_of(complaint));
+        if let Some(complaint) = after.complaints.iter().find(is_new) {
             return Verdict::Different(format!("the validation layers object: {complaint}"));
         }
-        match (before.complaints.first(), before.rounds.iter().all(|changes| changes.is_empty())) {
+        // An output may mend its input, such as by dropping an unused input that nothing writes.
+        match (after.complaints.first(), before.rounds.iter().all(|changes| changes.is_empty())) {
             (Some(complaint), _) => {
                 Verdict::Skipped(format!("the validation layers object to the input: {complaint}"))
             }
@@ -44,6 +47,11 @@ impl Job {
             (None, false) => Verdict::Same,
         }
     }
+}
+
+/// The VUID that a complaint ends with, or else all of it.
+fn rule_of(complaint: &str) -> &str {
+    complaint.rsplit_once("VUID-").map_or(complaint, |split| split.1)
 }
 
 fn difference(object: &Object, initial: &Contents, first: &[u8], second: &[u8]) -> Option<String> {
@@ -143,6 +151,19 @@ mod tests {
             verdict(Number::Unsigned(32), [0, 0, 0, 9], [1, 0, 0, 9], 1),
             Verdict::Different(_)
         ));
+    }
+
+    #[test]
+    fn the_output_must_not_break_another_rule() {
+        let outcome = |rules: &[&str]| Outcome {
+            rounds: vec![[(0, Vec::new())].into()],
+            complaints: rules.iter().map(|rule| format!("bad (#VUID-{rule})")).collect(),
+            ..Outcome::default()
+        };
+        let verdict = |before, after| Job::default().compare(&outcome(before), &outcome(after));
+        assert_eq!(verdict(&["1"], &[]), Verdict::Same);
+        assert!(matches!(verdict(&["1"], &["1"]), Verdict::Skipped(_)));
+        assert!(matches!(verdict(&["1"], &["1", "2"]), Verdict::Different(_)));
     }
 
     #[test]

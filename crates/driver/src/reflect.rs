@@ -177,6 +177,17 @@ impl<'a> Module<'a> {
         Some(Variable { id, class: StorageClass(words[2]), ty })
     }
 
+    /// The length of the shortest array of descriptors that has one.
+    pub fn fewest_descriptors(&self) -> Option<u32> {
+        let bound =
+            self.variables.iter().filter(|&&id| self.decoration(id, WHOLE, Decoration::Binding).is_some());
+        let length = |&id: &Id| match self.ty(self.variable(id)?.ty) {
+            (Op::TypeArray, &[_, length]) => Some(self.length(length)),
+            _ => None,
+        };
+        bound.filter_map(length).min()
+    }
+
     pub fn has_name(&self, name: &str) -> bool {
         self.names.values().any(|words| decode_string(words) == name)
     }

@@ -234,6 +234,10 @@ impl Filler<'_> {
         if site.is_data {
             return self.rng.u64(..3);
         }
+        if let Some(count) = self.module.fewest_descriptors().filter(|_| site.name.ends_with("index")) {
+            // Robust access does not cover an index into an array of descriptors.
+            return self.rng.u64(..u64::from(count.clamp(1, 4)));
+        }
         let named =
             NAMED_INTEGERS.iter().find(|(names, _)| names.iter().any(|name| matches(name, site.name)));
         named.map_or_else(|| self.rng.u64([1..5, 1..3, 0..4][self.round % 3].clone()), |&(_, value)| value)

@@ -22,6 +22,8 @@ const OUT_OF_TIME: i32 = 3;
 /// A driver that hangs without working is given up after this many times the limit, by the clock.
 const PATIENCE: u32 = 20;
 
+const CRASHED: &str = "the driver crashed";
+
 /// An outcome, or what went wrong in the driver.
 pub type Run = Result<Outcome, String>;
 
@@ -167,7 +169,7 @@ impl Worker {
             }
             Err(RecvTimeoutError::Timeout) => "the driver hung",
             Err(_) if child.wait()?.code() == Some(OUT_OF_TIME) => "it ran out of time",
-            Err(RecvTimeoutError::Disconnected) => "the driver crashed",
+            Err(RecvTimeoutError::Disconnected) => CRASHED,
         };
         self.stop();
         Ok(Err(failure.into()))
@@ -177,6 +179,11 @@ impl Worker {
     pub fn compare(&mut self, before: &Job, after: &Job) -> Result<Verdict> {
         let first = match self.run(before)? {
             Ok(outcome) => outcome,
+            // LLVM's quick code generator aborts on a few shaders that its usual one takes.
+            Err(failure) if failure == CRASHED && !self.settings.optimizes => {
+                return Worker::new(Settings { optimizes: true, ..self.settings.clone() })
+                    .compare(before, after);
+            }
             Err(failure) => return Ok(Verdict::Skipped(format!("the input fails: {failure}"))),
         };
         let mut second = match self.run(after)? {

@@ -100,7 +100,12 @@ fn check_folder(
     }
     if args.driver {
         let lavapipe = Lavapipe::new(|settings| settings.validates = true)?;
-        failures += judge("lavapipe", &|case| draw(reference, &lavapipe, case, flags, fast_math))?;
+        let draw = |case: &Case, inputs| draw(reference, &lavapipe, case, inputs, flags, fast_math);
+        failures += judge("lavapipe", &|case| match draw(case, Inputs::default())? {
+            // Only the third round has parameters of zero, with which a loop may not end.
+            Verdict::Skipped(_) => draw(case, Inputs { seed: 1, rounds: 2, ..Inputs::default() }),
+            verdict => Ok(verdict),
+        })?;
     }
     Ok(failures)
 }
@@ -200,6 +205,7 @@ fn linked_job(job: &Job, linked: &Linked) -> Job {
         for resource in &report.added_resources {
             match *resource {
                 Resource::PushConstants => job.push_stages |= stage.flag,
+                Resource::ViewIndex => {}
                 Resource::UniformBuffer { set, binding } => {
                     let bindings =
                         job.bindings.iter_mut().filter(|it| (it.set, it.binding) == (set, binding));
@@ -217,10 +223,11 @@ fn draw(
     reference: &Reference,
     lavapipe: &Lavapipe,
     case: &Case,
+    inputs: Inputs,
     flags: &[String],
     fast_math: bool,
 ) -> Result<Verdict> {
-    let job = match driver::plan(reference, case.modules, Inputs::default()) {
+    let job = match driver::plan(reference, case.modules, inputs) {
         Ok((_, job)) => job,
         Err(reason) => return Ok(Verdict::Skipped(format!("{reason:#}"))),
     };

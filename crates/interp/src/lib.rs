@@ -24,7 +24,7 @@ pub use entry::{entry_label, find_entry_point};
 pub use inputs::{Extent, Inputs};
 pub use machine::Settings;
 pub use outcome::{Contents, Counts, Event, Observed, Outcome, Stop};
-pub use pipeline::verify_pipeline;
+pub use pipeline::{StageRun, run_pipeline, verify_pipeline};
 pub use place::{Binding, Port, Resource, Site};
 pub use program::Program;
 pub use search::covering_inputs;

@@ -26,6 +26,9 @@ pub struct Options {
     /// Whether the other specialization constants take values besides their defaults.
     pub vary_spec_constants: bool,
     pub ignore_printf: bool,
+    /// Count the blocks of the second module, not of the first. That suits a specialized variant, since the
+    /// code that it drops cannot be reached in the first. Pipelines always count the first's.
+    pub covers_second: bool,
 }
 
 impl Default for Options {
@@ -39,6 +42,7 @@ impl Default for Options {
             spec_constants,
             vary_spec_constants: true,
             ignore_printf: false,
+            covers_second: false,
         }
     }
 }
@@ -154,6 +158,9 @@ fn verify_entry_point(
                 let outcome = other.run(&mut trial.inputs, Settings { step_limit, ..Settings::default() });
                 let difference = trial.program.difference(&trial.inputs, &trial.outcome, &outcome, tolerance);
                 let excused = difference.is_some() && is_unstable(&trial, tolerance);
+                if options.covers_second && !excused {
+                    search.second.get_or_insert_default().add(&other, &outcome.reached);
+                }
                 unstable += u64::from(excused);
                 difference.filter(|_| !excused)
             }

@@ -56,6 +56,19 @@ impl Job {
         self.run_up_to_split(m, pipeline, 0, allowed)
     }
 
+    /// [`Self::prepare`], without the end of `-Os`, whose forms would hide what linking looks for.
+    pub fn prepare_unshrunk(
+        &self,
+        m: &mut Module,
+        pipeline: &mut Pipeline,
+        work: Work,
+        goal: Goal,
+    ) -> Result<(), Error> {
+        self.run(m, pipeline, &self.options.steps[..self.split], 0)?;
+        pipeline.optimize(m, work, goal);
+        pipeline.trace.fault.take().map_or(Ok(()), |fault| Err(Error::Internal(fault)))
+    }
+
     /// Runs the part of the first optimization that is `allowed`, once more.
     pub fn repeat(&self, m: &mut Module, pipeline: &mut Pipeline, allowed: Work) -> Result<(), Error> {
         self.run_up_to_split(m, pipeline, self.split, allowed)

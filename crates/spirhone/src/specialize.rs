@@ -63,11 +63,8 @@ impl Prepared {
         let mut options = options_for(self.job.options());
         options.spec_constants = assignment.iter().collect();
         options.vary_spec_constants &= !assignment.freezes_rest;
-        Ok(match verdict(verify(&self.original, variant, &options))? {
-            // The code that a variant drops counts as not reached.
-            Verdict::Unknown(reason) if reason.starts_with("under half") => Verdict::Same,
-            verdict => verdict,
-        })
+        options.covers_second = true;
+        verdict(verify(&self.original, variant, &options))
     }
 
     /// Every constant of the input, used or not, by id.

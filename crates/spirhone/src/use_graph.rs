@@ -47,6 +47,9 @@ pub struct Tree {
 struct Node {
     id: u32,
     parent: Option<u32>,
+    /// The index of an ancestor, or its own at the top. The distances are skew-binary, so a climb takes
+    /// logarithmic time.
+    jump: usize,
     depth: usize,
     size: usize,
 }
@@ -58,14 +61,25 @@ impl Tree {
             let (first, size) = tree.span(id);
             nodes.push((
                 first,
-                Node { id: id.0, parent: tree.immediate(id).map(|it| it.0), depth: 0, size: size as usize },
+                Node {
+                    id: id.0,
+                    parent: tree.immediate(id).map(|it| it.0),
+                    jump: 0,
+                    depth: 0,
+                    size: size as usize,
+                },
             ));
         }
         nodes.sort_unstable_by_key(|node| node.0);
         let mut nodes: Vec<Node> = nodes.into_iter().map(|node| node.1).collect();
         let positions: HashMap<u32, usize> = nodes.iter().map(|node| node.id).zip(0..).collect();
         for index in 0..nodes.len() {
-            nodes[index].depth = nodes[index].parent.map_or(0, |parent| nodes[positions[&parent]].depth + 1);
+            (nodes[index].depth, nodes[index].jump) = nodes[index].parent.map_or((0, index), |parent| {
+                let parent = positions[&parent];
+                let (own, next) = (nodes[parent], nodes[nodes[parent].jump]);
+                let is_even = own.depth - next.depth == next.depth - nodes[next.jump].depth;
+                (own.depth + 1, if is_even { next.jump } else { parent })
+            });
         }
         Self { nodes, positions }
     }
@@ -80,9 +94,16 @@ impl Tree {
         both.is_some_and(|(&a, b)| (a..a + self.nodes[a].size).contains(b))
     }
 
-    /// The lowest instruction that dominates both.
+    /// The lowest instruction that dominates both, in logarithmic time.
     pub fn common_ancestor(&self, a: u32, b: u32) -> Option<u32> {
-        std::iter::successors(Some(a), |&id| self.immediate(id)).find(|&id| self.dominates(id, b))
+        let (mut at, b) = (*self.positions.get(&a)?, self.positions.get(&b)?);
+        let is_above = |at: usize| (at..at + self.nodes[at].size).contains(b);
+        while !is_above(at) {
+            let Node { parent, jump, .. } = self.nodes[at];
+            let parent = self.positions[&parent?];
+            at = if is_above(jump) { parent } else { jump };
+        }
+        Some(self.nodes[at].id)
     }
 
     /// Each instruction with its depth, followed by those that it dominates.
@@ -101,15 +122,16 @@ impl UseGraph {
     pub fn of(words: &[u32]) -> Result<Vec<Self>, Error> {
         guarded(|| {
             let m = Module::read(&in_host_order(words))?;
+            let mut graph = analysis::UseGraph::default();
             Ok(m.functions()
                 .filter(|&func| !m[func].blocks.is_empty())
-                .map(|func| Self::new(&m, func))
+                .map(|func| Self::new(&m, func, &mut graph))
                 .collect())
         })
     }
 
-    fn new(m: &Module, func: Func) -> Self {
-        let graph = analysis::UseGraph::new(m, func, |id| Role::standard(m, id));
+    fn new(m: &Module, func: Func, graph: &mut analysis::UseGraph) -> Self {
+        graph.rebuild(m, func, |id| Role::standard(m, id));
         let post_dominators = graph.post_dominators();
         let label = |id: Id| match (m.op(id), m.ty(id).is_some()) {
             (op, true) => format!("{} = {}", name_of(m, id), op.name()),

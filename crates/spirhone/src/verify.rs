@@ -29,11 +29,12 @@
 //! # Ok::<(), spirhone::verify::Error>(())
 //! ```
 
+use serde_json::{Value, json};
 pub use spirhone_interp::{Difference, Options, Report, Verdict};
-use spirhone_interp::{Settings, Stop, json};
-use spirhone_ir::Module;
+use spirhone_interp::{Inputs, Outcome, Program, Settings, StageRun, Stop, json};
+use spirhone_ir::{Id, Module};
 use spirhone_opt::Step;
-use spirhone_opt::link::{Fault, Selection, order_stages};
+use spirhone_opt::link::{EntryNames, Fault, Selection, order_stages, stage_name};
 
 use crate::Warning;
 use crate::error::guarded;
@@ -81,15 +82,22 @@ pub(crate) fn verify_stages(
     options: &Options,
 ) -> Result<Report, Error> {
     without_panic(|| {
-        let modules = words.iter().enumerate().map(|(index, words)| read(index, words));
-        let modules = modules.collect::<Result<Vec<_>, _>>()?;
-        let [a, b] = pipelines.map(|pipeline| match order_stages(&modules, pipeline) {
-            Ok(stages) => Ok(Vec::from_iter(stages.into_iter().map(|(at, entry)| (&modules[at], entry)))),
-            Err(Fault { module: Some(index), cause }) => Err(Error::Module { index, cause }),
-            Err(Fault { cause, .. }) => Err(Error::Run(cause)),
-        });
+        let modules = read_all(words)?;
+        let [a, b] = pipelines.map(|pipeline| stages_of(&modules, pipeline));
         Ok(spirhone_interp::verify_pipeline(&a?, &b?, options))
     })
+}
+
+fn read_all(words: &[impl AsRef<[u32]>]) -> Result<Vec<Module>, Error> {
+    words.iter().enumerate().map(|(index, words)| read(index, words.as_ref())).collect()
+}
+
+fn stages_of<'m>(modules: &'m [Module], pipeline: &[Selection]) -> Result<Vec<(&'m Module, Id)>, Error> {
+    match order_stages(modules, pipeline, &mut EntryNames::default()) {
+        Ok(stages) => Ok(Vec::from_iter(stages.into_iter().map(|(at, entry)| (&modules[at], entry)))),
+        Err(Fault { module: Some(index), cause }) => Err(Error::Module { index, cause }),
+        Err(Fault { cause, .. }) => Err(Error::Run(cause)),
+    }
 }
 
 fn without_panic<T>(job: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
@@ -163,25 +171,75 @@ pub struct Run {
 
 /// Runs one entry point.
 pub fn run(words: &[u32], options: &RunOptions) -> Result<Run, Error> {
-    without_panic(|| interpret(words, options))
+    without_panic(|| {
+        let prepared = json::read_inputs(&read(0, words)?, options.text(), options.entry_point, options.seed);
+        let (program, mut inputs) = prepared.map_err(refusal)?;
+        let outcome = program.run(&mut inputs, options.settings());
+        let (results, warning) = options.conclude("the shader", &program, &inputs, &outcome)?;
+        Ok(Run { results: results.to_string(), warning })
+    })
 }
 
-fn interpret(words: &[u32], options: &RunOptions) -> Result<Run, Error> {
-    let (module, text) = (read(0, words)?, options.inputs.unwrap_or("{}"));
-    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-    let prepared = json::read_inputs(&module, text, options.entry_point, options.seed);
-    let (program, mut inputs) = prepared.map_err(|error| match error {
+/// Runs a pipeline, whose modules come in any order, as [`verify_pipeline`] does. The inputs and the
+/// results have a list `stages`, in the order in which those run. It ends with one that makes no vertex, or
+/// that has a warning.
+pub fn run_pipeline(modules: &[impl AsRef<[u32]>], options: &RunOptions) -> Result<Run, Error> {
+    without_panic(|| {
+        let modules = read_all(modules)?;
+        let select = |module| Selection { module, entry_point: options.entry_point.map(Into::into) };
+        let stages = stages_of(&modules, &Vec::from_iter((0..modules.len()).map(select)))?;
+        let runs = spirhone_interp::run_pipeline(&stages, options.text(), options.seed, options.settings());
+        let (mut all, mut warning) = (Vec::new(), None);
+        for StageRun { program, inputs, outcome } in runs.map_err(refusal)? {
+            let name =
+                stage_name(stages[all.len()].0.execution_model(stages[all.len()].1)).unwrap_or_default();
+            let mut results;
+            (results, warning) =
+                options.conclude(&format!("the {name} shader"), &program, &inputs, &outcome)?;
+            results["stage"] = name.into();
+            all.push(results);
+        }
+        Ok(Run { results: json!({ "stages": all }).to_string(), warning })
+    })
+}
+
+fn refusal(error: spirhone_interp::Error) -> Error {
+    match error {
         spirhone_interp::Error::Inputs(cause) => Error::Inputs(cause),
         other => Error::Run(other.to_string()),
-    })?;
-    let step_limit = options.step_limit.unwrap_or(Settings::default().step_limit);
-    let outcome = program.run(&mut inputs, Settings { step_limit, ..Settings::default() });
-    match outcome.stop {
-        Some(Stop::Fault(cause)) => Err(Error::Run(format!("the shader {cause}"))),
-        Some(_) => Err(Error::Run(format!("the shader does not end within {step_limit} steps"))),
-        None => Ok(Run {
-            results: json::results(&program, &inputs, &outcome).to_string(),
-            warning: outcome.flaw().map(|flaw| format!("the shader {flaw}")),
-        }),
+    }
+}
+
+impl RunOptions<'_> {
+    fn text(&self) -> &str {
+        let text = self.inputs.unwrap_or("{}");
+        text.strip_prefix('\u{feff}').unwrap_or(text)
+    }
+
+    fn settings(&self) -> Settings {
+        Settings {
+            step_limit: self.step_limit.unwrap_or(Settings::default().step_limit),
+            ..Settings::default()
+        }
+    }
+
+    /// The results of a run, and its warning.
+    fn conclude(
+        &self,
+        shader: &str,
+        program: &Program,
+        inputs: &Inputs,
+        outcome: &Outcome,
+    ) -> Result<(Value, Option<String>), Error> {
+        match &outcome.stop {
+            Some(Stop::Fault(cause)) => Err(Error::Run(format!("{shader} {cause}"))),
+            Some(_) => {
+                Err(Error::Run(format!("{shader} does not end within {} steps", self.settings().step_limit)))
+            }
+            None => Ok((
+                json::results(program, inputs, outcome),
+                outcome.flaw().map(|flaw| format!("{shader} {flaw}")),
+            )),
+        }
     }
 }

@@ -14,8 +14,12 @@ use crate::output;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A module, or - for standard input
-    input: PathBuf,
+    /// A module, - for standard input, or all stages of a pipeline
+    #[arg(required = true, value_name = "INPUT")]
+    modules: Vec<PathBuf>,
+    /// Take one module as a whole pipeline
+    #[arg(long)]
+    pipeline: bool,
     /// A JSON file of inputs; what it leaves out is generated from the seed
     #[arg(long, value_name = "FILE")]
     inputs: Option<PathBuf>,
@@ -34,7 +38,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let module = Input::read(&args.input, None)?;
+    let modules = args.modules.iter().map(|path| Input::read(path, None)).collect::<Result<Vec<_>>>()?;
+    let names = Vec::from_iter(modules.iter().map(|module| module.name.as_str())).join(", ");
     let inputs = args.inputs.as_deref().map(read_text).transpose()?;
     let options = RunOptions {
         inputs: inputs.as_deref(),
@@ -42,13 +47,18 @@ pub fn run(args: Args) -> Result<ExitCode> {
         seed: args.seed,
         step_limit: args.step_limit,
     };
-    let run =
-        spirhone::verify::run(&module.words, &options).map_err(|error| match (&error, &args.inputs) {
-            (Error::Inputs(_), Some(path)) => anyhow!("{}: {error}", path.display()),
-            _ => anyhow!("{}: {error}", module.name),
-        })?;
+    let words = Vec::from_iter(modules.iter().map(|module| &module.words[..]));
+    let run = match words[..] {
+        [only] if !args.pipeline => spirhone::verify::run(only, &options),
+        _ => spirhone::verify::run_pipeline(&words, &options),
+    };
+    let run = run.map_err(|error| match (&error, &args.inputs) {
+        (Error::Inputs(_), Some(path)) => anyhow!("{}: {error}", path.display()),
+        (&Error::Module { index, .. }, _) => anyhow!("{}: {error}", modules[index].name),
+        _ => anyhow!("{names}: {error}"),
+    })?;
     if let Some(warning) = run.warning {
-        output::note(format_args!("warning: {}: {warning}", module.name));
+        output::note(format_args!("warning: {names}: {warning}"));
     }
     let results: Value = serde_json::from_str(&run.results)?;
     output::print(&if args.json { format!("{results:#}\n") } else { lines(&results)? })?;
@@ -56,6 +66,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
 }
 
 fn lines(results: &Value) -> Result<String> {
+    if let Some(stages) = results["stages"].as_array() {
+        return stages
+            .iter()
+            .map(|it| Ok(format!("{} shader\n{}", plain(&it["stage"]), lines(it)?)))
+            .collect();
+    }
     let mut text = String::new();
     for invocation in results["invocations"].as_array().into_iter().flatten() {
         let discarded = if invocation["discarded"] == true { " discarded" } else { "" };

@@ -82,11 +82,12 @@ fn compare(args: Args) -> Result<u8> {
     })?;
     output::print(&format!("{report}\n"))?;
     match save_inputs(&report, args.save_inputs.as_deref()) {
-        Ok(Some(path)) => output::print(&format!(
-            "to see it: spirhone run {} --inputs {}\n",
-            modules[1].name,
-            path.display()
-        ))?,
+        Ok(Some(path)) => {
+            let names =
+                Vec::from_iter(modules[a.len()..].iter().map(|module| module.name.as_str())).join(" ");
+            let flag = if args.pipeline { " --pipeline" } else { "" };
+            output::print(&format!("to see it: spirhone run {names}{flag} --inputs {}\n", path.display()))?
+        }
         Ok(None) => {}
         Err(error) => output::report(&error),
     }

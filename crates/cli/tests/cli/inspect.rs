@@ -82,4 +82,12 @@ fn stats_prints_use_dominators() {
     let common = |pair: &str| text.lines().find_map(|line| line.trim().strip_prefix(pair)).unwrap();
     assert!(common("%a, %b: ").ends_with("OpFAdd"), "{text}");
     assert_eq!(common("%a, %exact: "), "the root");
+    let report: serde_json::Value =
+        serde_json::from_slice(&folder.succeeds("stats --use-dominators --json motion.spv")).unwrap();
+    let pairs = report["modules"][0]["functions"][0]["input_pairs"].as_array().unwrap();
+    assert!(
+        pairs
+            .iter()
+            .any(|it| it["inputs"] == serde_json::json!(["%a", "%b"]) && it["post_dominator"].is_u64())
+    );
 }

@@ -48,3 +48,36 @@ fn one_bad_variant_stops_no_other() {
         folder.fails("specialize b.spvasm --variants list --out-dir .", &[cause]);
     }
 }
+
+#[test]
+fn a_variant_is_verified_by_its_own_coverage() {
+    // With `DEEP`, eight blocks lie behind a test that no generated input passes.
+    let nested = |text: &str| String::from_iter((0..4).map(|nth| text.replace('#', &nth.to_string())));
+    let text = format!(
+        "OpCapability Shader\nOpMemoryModel Logical GLSL450\nOpEntryPoint Vertex %main \"main\" %in %out
+         OpName %deep \"DEEP\"\nOpDecorate %deep SpecId 0\nOpDecorate %in Location 0\nOpDecorate %out Location 0
+         %void = OpTypeVoid\n%action = OpTypeFunction %void\n%bool = OpTypeBool\n%uint = OpTypeInt 32 0
+         %input = OpTypePointer Input %uint\n%output = OpTypePointer Output %uint
+         %in = OpVariable %input Input\n%out = OpVariable %output Output\n%deep = OpSpecConstantTrue %bool
+         %odd = OpConstant %uint 12345\n{}
+         %main = OpFunction %void None %action\n%entry = OpLabel\n%x = OpLoad %uint %in\nOpStore %out %x
+         %square = OpIMul %uint %x %x\n%is_odd = OpIEqual %bool %square %odd\n%enters = OpLogicalAnd %bool %deep %is_odd
+         OpSelectionMerge %end None\nOpBranchConditional %enters %inside %end\n%inside = OpLabel\n{}
+         OpBranch %end\n%end = OpLabel\nOpReturn\nOpFunctionEnd",
+        nested("%k# = OpConstant %uint 1#\n"),
+        nested(
+            "%is# = OpULessThan %bool %x %k#\nOpSelectionMerge %next# None\nOpBranchConditional %is# %then# %next#
+             %then# = OpLabel\nOpStore %out %k# Volatile\nOpBranch %next#\n%next# = OpLabel\n"
+        ),
+    );
+    let folder = Folder::new();
+    folder.write("deep.spvasm", text);
+    let warnings = |value: &str| {
+        let run = folder
+            .run(&format!("specialize deep.spvasm --set DEEP={value} --verify -o b.spv"), &[])
+            .success();
+        String::from_utf8_lossy(&run.get_output().stderr).into_owned()
+    };
+    assert_eq!(warnings("false"), "");
+    assert!(warnings("true").contains("under half of the blocks"));
+}

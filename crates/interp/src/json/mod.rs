@@ -1,8 +1,10 @@
 //! Inputs files, and results by name. `docs/verify.md` describes both.
 
+mod pipeline;
 mod read;
 mod write;
 
+pub(crate) use pipeline::{read_pipeline_inputs, write_pipeline_inputs};
 pub use read::{read_inputs, read_spec_constant};
 pub use write::{results, write_inputs};
 

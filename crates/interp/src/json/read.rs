@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value};
 use spirhone_ir::eval::from_f64;
-use spirhone_ir::{Module, Scalar};
+use spirhone_ir::{Id, Module, Scalar};
 
 use super::wire_key;
 use crate::entry::{SpecConstant, spec_constants};
@@ -36,12 +36,27 @@ pub fn read_inputs(
 ) -> std::result::Result<(Program, Inputs), Error> {
     let file: Map<String, Value> =
         serde_json::from_str(text).map_err(|error| Error::Inputs(error.to_string()))?;
+    if file.contains_key("stages") {
+        return Err(Error::Inputs(
+            "these inputs are a pipeline's: give all its stages, or --pipeline".to_owned(),
+        ));
+    }
     let entry_point =
         find_entry_point(module, entry_point.or(file.get("entry_point").and_then(Value::as_str)))?;
-    let mut inputs = settings(module, &file).map_err(Error::Inputs)?;
+    read_object((module, entry_point), &file, Inputs::default(), seed)
+}
+
+/// Reads the inputs of one entry point on top of `inputs`.
+pub(super) fn read_object(
+    (module, entry_point): (&Module, Id),
+    file: &Map<String, Value>,
+    inputs: Inputs,
+    seed: Option<u64>,
+) -> std::result::Result<(Program, Inputs), Error> {
+    let mut inputs = settings(module, file, inputs).map_err(Error::Inputs)?;
     inputs.seed = seed.unwrap_or(inputs.seed);
     let program = Program::new(module, entry_point, &inputs.spec_constants)?;
-    contents(&program, &file, &mut inputs).map_err(Error::Inputs)?;
+    contents(&program, file, &mut inputs).map_err(Error::Inputs)?;
     Ok((program, inputs))
 }
 
@@ -73,8 +88,7 @@ fn counts<const N: usize>(value: &Value) -> Result<[u32; N]> {
     Ok(counts)
 }
 
-fn settings(module: &Module, file: &Map<String, Value>) -> Result<Inputs> {
-    let mut inputs = Inputs::default();
+fn settings(module: &Module, file: &Map<String, Value>, mut inputs: Inputs) -> Result<Inputs> {
     for (key, value) in file {
         match key.as_str() {
             "seed" => {

@@ -6,6 +6,7 @@ use spirhone_ir::{Id, Module, Scalar};
 
 use super::wire_key;
 use crate::layout::{LOGICAL_STRIDE, Layout, Leaf, Meaning, Parts};
+use crate::program::Interface;
 use crate::{Contents, Inputs, Observed, Outcome, Program, Resource, Site, entry_label};
 
 fn number(value: Observed, meaning: Meaning) -> Value {
@@ -43,8 +44,15 @@ fn hex(bytes: &[u8]) -> String {
 
 /// An inputs file that gives the same run on this module or on an optimized form of it.
 pub fn write_inputs(module: &Module, entry_point: Id, program: &Program, inputs: &Inputs) -> String {
+    let mut file = Map::from_iter([("entry_point".to_owned(), entry_label(module, entry_point).into())]);
+    file.extend(write_object(&program.inputs, inputs));
+    format!("{:#}\n", Value::from(file))
+}
+
+/// The inputs of one entry point, with the values of `variables`.
+pub(super) fn write_object(variables: &[Interface], inputs: &Inputs) -> Map<String, Value> {
     let mut invocations: Vec<Map<String, Value>> = Vec::new();
-    for wire in program.inputs.iter().flat_map(|input| &input.wires) {
+    for wire in variables.iter().flat_map(|input| &input.wires) {
         let values = (0..).map_while(|invocation| {
             inputs.values.get(&Site { invocation, vertex: wire.vertex, port: wire.port })
         });
@@ -60,7 +68,6 @@ pub fn write_inputs(module: &Module, entry_point: Id, program: &Program, inputs:
     // Texels follow from the seed alone.
     let buffers = inputs.memory.iter().filter(|(resource, _)| !matches!(resource, Resource::Texel(..)));
     let mut file = json!({
-        "entry_point": entry_label(module, entry_point),
         "seed": inputs.seed,
         "workgroups": inputs.workgroups,
         "invocations": inputs.invocations,
@@ -71,10 +78,9 @@ pub fn write_inputs(module: &Module, entry_point: Id, program: &Program, inputs:
         "aliases": Value::from_iter(inputs.aliases.iter().map(|(from, to)| (from.to_string(), to.to_string()))),
         "images": Value::from_iter(inputs.extents.iter().map(|(binding, extent)| (binding.to_string(), json!(extent)))),
     });
-    if let Some(file) = file.as_object_mut() {
-        file.retain(|_, value| *value != json!({}) && *value != json!([]));
-    }
-    format!("{file:#}\n")
+    let mut file = file.as_object_mut().map(std::mem::take).unwrap_or_default();
+    file.retain(|_, value| *value != json!({}) && *value != json!([]));
+    file
 }
 
 fn outputs(program: &Program, values: &BTreeMap<Site, Observed>, invocation: u32) -> Map<String, Value> {

@@ -1,45 +1,54 @@
-//! Compares two pipelines by running both, stage after stage.
-//!
-//! What passes between stages may differ. All else must agree: built-in outputs, what transform feedback
-//! captures, emitted vertices, memory, discards and the last stage's outputs.
+//! Runs the stages of a pipeline, each on the outputs of the one before.
 
 mod feed;
+mod verify;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use spirhone_ir::{Id, Module};
-use spirhone_spirv::{Decoration, ExecutionModel};
+use spirhone_spirv::{BuiltIn, ExecutionModel};
 
 use crate::search::Variants;
-use crate::verify::FAST_MATH_ERROR;
-use crate::{
-    Difference, Error, Inputs, Options, Outcome, Port, Program, Report, Resource, Settings, Site, Tolerance,
-    Verdict, covering_inputs,
-};
+use crate::{Error, Inputs, Outcome, Port, Program, Resource, Settings, Site, json};
 use feed::Vertices;
+pub use verify::verify_pipeline;
 
-/// Trials from a seed alone. Others start from inputs that reach further in one stage.
-const SEEDS: u64 = 16;
-const STEP_LIMIT: u64 = 4_000_000;
-/// Enough for a triangle with adjacency, and for a few different ones.
-const VERTICES: u32 = 6;
+/// Six vertices are enough for a triangle with adjacency, and for a few different ones.
+pub(crate) fn invocations(model: ExecutionModel) -> u32 {
+    if model == ExecutionModel::Fragment { 8 } else { 6 }
+}
 
-/// What both pipelines are given.
-struct Trial {
-    seed: u64,
-    memory: BTreeMap<Resource, Vec<u8>>,
-    /// For each stage. Equal ids in two stages are unrelated.
-    spec_constants: Vec<BTreeMap<u32, u64>>,
+/// What a pipeline is given.
+pub(crate) struct Trial {
+    /// The same for all stages.
+    pub memory: BTreeMap<Resource, Vec<u8>>,
+    /// The rest, for each stage. Equal ids of specialization constants in two stages are unrelated.
+    pub stages: Vec<Inputs>,
 }
 
 struct Pipeline<'m> {
     stages: Vec<(&'m Module, Variants<'m>)>,
 }
 
-struct StageRun {
-    program: std::rc::Rc<Program>,
-    inputs: Inputs,
-    outcome: Outcome,
+pub struct StageRun {
+    pub program: Rc<Program>,
+    pub inputs: Inputs,
+    pub outcome: Outcome,
+}
+
+/// Runs entry points in the order given, on the text of a pipeline's inputs file, until one has a flaw or
+/// makes no vertex. `seed` overrides the file's.
+pub fn run_pipeline(
+    stages: &[(&Module, Id)],
+    inputs: &str,
+    seed: Option<u64>,
+    settings: Settings,
+) -> Result<Vec<StageRun>, Error> {
+    let (mut pipeline, mut trial) =
+        (Pipeline::new(stages), json::read_pipeline_inputs(stages, inputs, seed)?);
+    pipeline.complete(&mut trial)?;
+    pipeline.run(&trial, settings, None)
 }
 
 impl<'m> Pipeline<'m> {
@@ -51,9 +60,9 @@ impl<'m> Pipeline<'m> {
     /// in the rest.
     fn complete(&mut self, trial: &mut Trial) -> Result<(), Error> {
         let mut generated = BTreeMap::<Resource, Vec<u8>>::new();
-        for ((_, variants), spec_constants) in self.stages.iter_mut().zip(&trial.spec_constants) {
-            let mut inputs = Inputs::from_seed(trial.seed);
-            variants.get(spec_constants)?.complete(&mut inputs, 4);
+        for ((_, variants), own) in self.stages.iter_mut().zip(&trial.stages) {
+            let mut inputs = Inputs::from_seed(own.seed);
+            variants.get(&own.spec_constants)?.complete(&mut inputs, 4);
             for (resource, bytes) in inputs.memory {
                 let known = generated.entry(resource).or_default();
                 known.resize(known.len().max(bytes.len()), 0);
@@ -77,22 +86,21 @@ impl<'m> Pipeline<'m> {
         filler: Option<f64>,
     ) -> Result<Vec<StageRun>, Error> {
         let (mut runs, mut vertices) = (Vec::<StageRun>::new(), None::<Vertices>);
-        let last = self.stages.len() - 1;
-        for (index, (m, variants)) in self.stages.iter_mut().enumerate() {
-            let program = variants.get(&trial.spec_constants[index])?;
-            let invocations = if program.model == ExecutionModel::Fragment { 8 } else { VERTICES };
-            let mut inputs =
-                Inputs { memory: trial.memory.clone(), invocations, ..Inputs::from_seed(trial.seed) };
+        // A view that is given holds for all stages, as one that is generated does.
+        let port = Port::BuiltIn { built_in: BuiltIn::ViewIndex, element: 0 };
+        let site = Site { invocation: 0, vertex: 0, port };
+        let view = trial.stages.iter().find_map(|own| Some((site, *own.values.get(&site)?)));
+        for ((m, variants), own) in self.stages.iter_mut().zip(&trial.stages) {
+            let program = variants.get(&own.spec_constants)?;
+            let mut inputs = Inputs { memory: trial.memory.clone(), ..own.clone() };
+            inputs.values.extend(view);
             program.cover_fixed_parts(&mut inputs);
             if let Some(vertices) = &vertices {
                 vertices.feed(m, &program, &mut inputs, filler);
             }
-            let mut outcome = program.run(&mut inputs, settings);
+            let outcome = program.run(&mut inputs, settings);
             vertices = Vertices::of(&program, &outcome);
             let ends = outcome.flaw().is_some() || vertices.is_none();
-            if index < last {
-                hide_varyings(m, &program, &mut outcome);
-            }
             runs.push(StageRun { program, inputs, outcome });
             if ends {
                 break;
@@ -100,146 +108,4 @@ impl<'m> Pipeline<'m> {
         }
         Ok(runs)
     }
-}
-
-/// Leaves the outputs that more than the next stage can see.
-fn hide_varyings(m: &Module, program: &Program, outcome: &mut Outcome) {
-    let is_captured = |variable: Id| {
-        let mut all =
-            m.decorations(variable).chain(m.decorations(m.pointee(m.ty(variable)).unwrap_or_default()));
-        all.any(|found| found.kind == Decoration::Offset)
-    };
-    let captured = program.outputs.iter().filter(|output| is_captured(output.variable));
-    let captured: BTreeSet<Port> = captured.flat_map(|output| &output.wires).map(|wire| wire.port).collect();
-    let is_seen = |site: &Site| !matches!(site.port, Port::Location { .. }) || captured.contains(&site.port);
-    let emitted = outcome.events.values_mut().flatten().map(|event| &mut event.outputs);
-    emitted.chain([&mut outcome.outputs]).for_each(|outputs| outputs.retain(|site, _| is_seen(site)));
-}
-
-fn difference(a: &[StageRun], b: &[StageRun], tolerance: Tolerance) -> Option<String> {
-    let in_stage = |(a, b): (&StageRun, &StageRun)| {
-        let difference = a.program.difference(&a.inputs, &a.outcome, &b.outcome, tolerance)?;
-        Some(format!("in the {:?} stage, {difference}", a.program.model))
-    };
-    let stops_early = || Some(format!("B {}", b.last()?.outcome.flaw().filter(|_| b.len() < a.len())?));
-    a.iter().zip(b).find_map(in_stage).or_else(stops_early)
-}
-
-fn trials(stages: &[(&Module, Id)], options: &Options) -> Result<Vec<Trial>, Error> {
-    let plain = |seed| Trial {
-        seed,
-        memory: BTreeMap::new(),
-        spec_constants: vec![options.spec_constants.clone(); stages.len()],
-    };
-    let count = SEEDS * u64::from(options.effort.max(1));
-    let mut trials: Vec<Trial> =
-        (0..count).map(|nth| plain(options.seed.wrapping_mul(count).wrapping_add(nth))).collect();
-    for (index, &(m, entry)) in stages.iter().enumerate() {
-        for inputs in covering_inputs(m, entry, options)? {
-            let mut trial = Trial { memory: inputs.memory, ..plain(inputs.seed) };
-            trial.spec_constants[index] = inputs.spec_constants;
-            trials.push(trial);
-        }
-    }
-    trials.truncate(options.trial_limit.map_or(usize::MAX, |limit| limit as usize));
-    Ok(trials)
-}
-
-/// Whether the pipeline `b` draws what `a` does. Each is a list of entry points in the order in which they run.
-pub fn verify_pipeline(a: &[(&Module, Id)], b: &[(&Module, Id)], options: &Options) -> Report {
-    let mut report =
-        Report { verdict: Verdict::Same, blocks: 0, blocks_reached: 0, compared: 0, discarded: 0 };
-    let models =
-        |stages: &[(&Module, Id)]| Vec::from_iter(stages.iter().map(|(m, entry)| m.execution_model(*entry)));
-    report.verdict = match (models(a), models(b)) {
-        (a, b) if a != b => different(format!("the stages are {a:?} in A and {b:?} in B")),
-        (a, _) if a.is_empty() => Verdict::Unknown("A has no stage".to_owned()),
-        _ => compare(a, b, options, &mut report).unwrap_or_else(|error| Verdict::Unknown(error.to_string())),
-    };
-    report
-}
-
-fn different(description: String) -> Verdict {
-    Verdict::Different(Difference { description, inputs: None })
-}
-
-fn compare(
-    a: &[(&Module, Id)],
-    b: &[(&Module, Id)],
-    options: &Options,
-    report: &mut Report,
-) -> Result<Verdict, Error> {
-    let (mut first, mut second) = (Pipeline::new(a), Pipeline::new(b));
-    let mut reached: Vec<Vec<bool>> = vec![Vec::new(); a.len()];
-    let (mut has_drawn, mut last_flaw) = (false, None);
-    for mut trial in trials(a, options)? {
-        first.complete(&mut trial)?;
-        let mut has_fast_math = options.fast_math;
-        for ((_, variants), spec_constants) in first.stages.iter_mut().zip(&trial.spec_constants) {
-            has_fast_math |= variants.get(spec_constants)?.fast_math;
-        }
-        let relative = if has_fast_math { FAST_MATH_ERROR } else { 0.0 };
-        let tolerance = Tolerance { relative, ignore_printf: options.ignore_printf };
-        let step_limit = STEP_LIMIT * u64::from(options.effort.max(1));
-        let settings =
-            Settings { step_limit, stop_at_hazard: true, finite_only: has_fast_math, ..Settings::default() };
-        let expected = first.run(&trial, settings, Some(0.0))?;
-        if let Some(flaw) = expected.iter().find_map(|run| run.outcome.flaw()) {
-            (report.discarded, last_flaw) = (report.discarded + 1, Some(flaw));
-            continue;
-        }
-        let found =
-            second.run(&trial, Settings { step_limit: 16 * step_limit, ..Settings::default() }, None)?;
-        if let Some(description) = difference(&expected, &found, tolerance) {
-            if is_stable(&mut first, &trial, settings, &expected, tolerance)? {
-                return Ok(different(format!("with seed {}, {description}", trial.seed)));
-            }
-            report.discarded += 1;
-            last_flaw = Some("depends on rounding, or on varyings that are not written".to_owned());
-            continue;
-        }
-        report.compared += 1;
-        has_drawn |= expected.len() == a.len() && expected[a.len() - 1].outcome.wrote_something();
-        (report.blocks, report.blocks_reached) = (0, 0);
-        for (index, reached) in reached.iter_mut().enumerate() {
-            let program = first.stages[index].1.get(&trial.spec_constants[index])?;
-            reached.resize(program.blocks.len(), false);
-            let now = expected.get(index).map_or(&[][..], |run| &run.outcome.reached);
-            reached.iter_mut().zip(now).for_each(|(ever, now)| *ever |= now);
-            let counted = || program.blocks.iter().zip(&*reached).filter(|(block, _)| block.counted);
-            report.blocks += counted().count();
-            report.blocks_reached += counted().filter(|(_, reached)| **reached).count();
-        }
-    }
-    let hint = last_flaw.map(|flaw| format!("; on some inputs A {flaw}")).unwrap_or_default();
-    Ok(Verdict::Unknown(match report.compared {
-        0 => format!("every input was discarded{hint}"),
-        _ if !has_drawn => format!("the last stage wrote nothing{hint}"),
-        _ if 2 * report.blocks_reached < report.blocks => {
-            format!("under half of the blocks were reached{hint}")
-        }
-        _ => return Ok(Verdict::Same),
-    }))
-}
-
-/// Whether the first pipeline agrees with itself when undefined varyings have other values, when its
-/// invocations take turns in another order and, under fast math, when it rounds differently.
-fn is_stable(
-    first: &mut Pipeline,
-    trial: &Trial,
-    settings: Settings,
-    expected: &[StageRun],
-    tolerance: Tolerance,
-) -> Result<bool, Error> {
-    let strict = Tolerance { relative: tolerance.relative / 4.0, ..tolerance };
-    let jittered =
-        (1..=16).filter(|_| tolerance.relative > 0.0).map(|jitter| (Settings { jitter, ..settings }, 0.0));
-    let refilled =
-        [1.0, -0.75, 100.0, f64::NAN].map(|filler| (Settings { reversed: true, ..settings }, filler));
-    for (settings, filler) in refilled.into_iter().chain(jittered) {
-        if difference(expected, &first.run(trial, settings, Some(filler))?, strict).is_some() {
-            return Ok(false);
-        }
-    }
-    Ok(true)
 }

@@ -53,6 +53,26 @@ impl<'m> Variants<'m> {
     }
 }
 
+/// The blocks of an entry point that some runs have reached.
+#[derive(Clone, Default)]
+pub(crate) struct Coverage {
+    ever: Vec<bool>,
+    /// Of those that count: the ones reached, and all.
+    pub counts: (usize, usize),
+}
+
+impl Coverage {
+    /// Returns whether any of `reached` is new.
+    pub fn add(&mut self, program: &Program, reached: &[bool]) -> bool {
+        self.ever.resize(program.blocks.len(), false);
+        let all = self.ever.iter_mut().zip(reached);
+        let is_new = all.fold(false, |new, (ever, &now)| (now && !std::mem::replace(ever, true)) | new);
+        let counted = || program.blocks.iter().zip(&self.ever).filter(|(block, _)| block.counted);
+        self.counts = (counted().filter(|(_, ever)| **ever).count(), counted().count());
+        is_new
+    }
+}
+
 /// A run that can be relied on.
 pub(crate) struct Trial {
     pub program: Rc<Program>,
@@ -67,9 +87,11 @@ pub(crate) struct Search<'m> {
     variants: Variants<'m>,
     options: &'m Options,
     proposer: Proposer<'m>,
-    reached: Vec<bool>,
+    reached: Coverage,
     /// Also by runs that were discarded.
-    seen: Vec<bool>,
+    seen: Coverage,
+    /// That of the module that is compared, where it decides whether the search has seen enough.
+    pub second: Option<Coverage>,
 
     steps: u64,
     last_progress: u64,
@@ -87,8 +109,9 @@ impl<'m> Search<'m> {
             variants: Variants::new(module, entry_point),
             options,
             proposer: Proposer::new(module, options),
-            reached: Vec::new(),
-            seen: Vec::new(),
+            reached: Coverage::default(),
+            seen: Coverage::default(),
+            second: None,
 
             steps: 0,
             last_progress: 0,
@@ -102,14 +125,7 @@ impl<'m> Search<'m> {
 
     /// Blocks reached, and blocks in all.
     pub fn coverage(&self) -> (usize, usize) {
-        let counted = || {
-            self.proposer
-                .program
-                .iter()
-                .flat_map(|program| program.blocks.iter().zip(&self.reached))
-                .filter(|(block, _)| block.counted)
-        };
-        (counted().filter(|(_, reached)| **reached).count(), counted().count())
+        self.second.as_ref().unwrap_or(&self.reached).counts
     }
 
     pub fn suffices(&self) -> bool {
@@ -127,7 +143,8 @@ impl<'m> Search<'m> {
         if !self.suffices() {
             return steps > BUDGET * PERSISTENCE || idle > PATIENCE * 16;
         }
-        let (reached, blocks) = self.coverage();
+        // Code that the second module wrongly lacks shows only in the first.
+        let (reached, blocks) = self.reached.counts;
         let enough = self.trials / effort >= LEAST_TRIALS
             && steps >= LEAST_STEPS
             && (reached == blocks || idle >= PATIENCE);
@@ -177,16 +194,9 @@ impl<'m> Search<'m> {
 
     /// Notes what a run reached, and returns whether it is sound and any of that is new.
     fn learn(&mut self, program: &Program, inputs: &Inputs, outcome: &Outcome, sound: bool) -> bool {
-        let add = |all: &mut Vec<bool>| {
-            all.resize(outcome.reached.len(), false);
-            all.iter_mut()
-                .zip(&outcome.reached)
-                .fold(false, |new, (all, &now)| (now && !std::mem::replace(all, true)) | new)
-        };
-        let further = add(&mut self.seen) && outcome.stop != Some(Stop::StepLimit);
-        self.reached.resize(outcome.reached.len(), false);
+        let further = self.seen.add(program, &outcome.reached) && outcome.stop != Some(Stop::StepLimit);
         let first_write = sound && !self.wrote && outcome.wrote_something();
-        let is_new = sound && (add(&mut self.reached) || first_write);
+        let is_new = self.reached.add(program, if sound { &outcome.reached } else { &[] }) || first_write;
         self.wrote |= first_write;
         self.kept += u64::from(sound);
         if is_new || further {

@@ -56,6 +56,7 @@ pub fn base_of(m: &Module, mut pointer: Id) -> Id {
 }
 
 /// Edges by the vertex that they leave, in one array.
+#[derive(Default)]
 struct Adjacency {
     starts: Vec<u32>,
     targets: Vec<u32>,
@@ -81,6 +82,7 @@ impl Adjacency {
 
 /// The use graph of one function. Its vertices are the parameters and the instructions of the
 /// body, without debug records.
+#[derive(Default)]
 pub struct UseGraph {
     /// In program order, after the root.
     ids: Vec<Id>,
@@ -92,9 +94,17 @@ pub struct UseGraph {
 
 impl UseGraph {
     /// `role` is asked once for each instruction, in program order. See [`Role::standard`].
-    pub fn new(m: &Module, func: Func, mut role: impl FnMut(Id) -> Role) -> Self {
+    pub fn new(m: &Module, func: Func, role: impl FnMut(Id) -> Role) -> Self {
+        let mut graph = Self::default();
+        graph.rebuild(m, func, role);
+        graph
+    }
+
+    /// Like [`Self::new`], without paying for the size of the module again.
+    pub fn rebuild(&mut self, m: &Module, func: Func, mut role: impl FnMut(Id) -> Role) {
         let (mut ids, mut roles) = (vec![Id::NONE], vec![Role::Pinned]);
-        let mut vertices = Table::default();
+        let mut vertices = std::mem::take(&mut self.vertices);
+        vertices.clear();
         for id in m[func].params.iter().copied().chain(m.body(func).filter(|&id| !m[id].is_debug_record())) {
             let is_ignored = |&arg: &Id| match vertices.get(arg) {
                 0u32 => true,
@@ -111,7 +121,7 @@ impl UseGraph {
         let uses = ids[1..].iter().flat_map(|&user| m.args(user).iter().map(move |&arg| (user, arg)));
         let uses = uses.map(|(user, arg)| (vertices.get(user), vertices.get(arg)));
         let uses: Vec<(u32, u32)> = uses.filter(|edge| edge.1 != 0).collect();
-        Self::from_uses(ids, roles, vertices, &uses)
+        *self = Self::from_uses(ids, roles, vertices, &uses);
     }
 
     fn from_uses(ids: Vec<Id>, roles: Vec<Role>, vertices: Table<Id, u32>, uses: &[(u32, u32)]) -> Self {

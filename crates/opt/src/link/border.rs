@@ -1,12 +1,12 @@
 //! What work may pass from one stage to its neighbour, in either direction.
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use spirhone_ir::{Flags, Id, Module, Props, effects};
 use spirhone_spirv::{Capability, ExecutionMode, Op, Version};
 
 use super::recipe::{Action, Numeric, Recipe, StepId};
 use super::stage::Stage;
-use super::uniforms::Field;
 use crate::analysis::{FloatModes, Freedom};
 
 pub struct Border<'a> {
@@ -20,29 +20,52 @@ pub struct Border<'a> {
     modes: Option<FloatModes>,
 }
 
-/// `None` for float controls that cannot be compared by their literals.
-fn float_modes<'m>(m: &'m Module, stage: &Stage) -> Option<SmallVec<[&'m [u32]; 4]>> {
-    use ExecutionMode as E;
-    let mut modes = SmallVec::new();
-    for &mode in m.execution_modes.iter().filter(|&&mode| m.arg(mode, 0) == m.arg(stage.entry, 0)) {
-        match E(m.lits(mode)[0]) {
-            E::FPFastMathDefault => return None,
-            E::DenormPreserve
-            | E::DenormFlushToZero
-            | E::SignedZeroInfNanPreserve
-            | E::RoundingModeRTE
-            | E::RoundingModeRTZ => modes.push(m.lits(mode)),
-            _ => {}
+/// The execution modes by which a stage rounds, flushes and preserves floats.
+#[derive(Clone, Default)]
+pub struct FloatControls {
+    /// Each mode with its width, in order.
+    modes: SmallVec<[[u32; 2]; 2]>,
+    /// It has defaults for fast math, which cannot be compared by their literals.
+    has_defaults: bool,
+}
+
+impl FloatControls {
+    /// By the id of an entry point's function.
+    pub fn of_module(m: &Module) -> FxHashMap<Id, Self> {
+        use ExecutionMode as E;
+        let mut all = FxHashMap::<Id, Self>::default();
+        for &mode in &m.execution_modes {
+            match (E(m.lits(mode)[0]), m.lits(mode)) {
+                (E::FPFastMathDefault, _) => all.entry(m.arg(mode, 0)).or_default().has_defaults = true,
+                (
+                    E::DenormPreserve
+                    | E::DenormFlushToZero
+                    | E::SignedZeroInfNanPreserve
+                    | E::RoundingModeRTE
+                    | E::RoundingModeRTZ,
+                    &[kind, width],
+                ) => all.entry(m.arg(mode, 0)).or_default().modes.push([kind, width]),
+                _ => {}
+            }
         }
+        all.values_mut().for_each(|it| it.modes.sort_unstable());
+        all
     }
-    modes.sort_unstable();
-    Some(modes)
+
+    pub fn may_preserve_nans(&self) -> bool {
+        self.has_defaults
+            || self.modes.iter().any(|mode| mode[0] == ExecutionMode::SignedZeroInfNanPreserve.0)
+    }
+
+    fn agree(&self, other: &Self) -> bool {
+        !self.has_defaults && !other.has_defaults && self.modes == other.modes
+    }
 }
 
 impl<'a> Border<'a> {
     pub fn new(modules: &'a [Module], from: &'a Stage, to: &'a Stage, fast_math: bool) -> Self {
         let (source, target) = (&modules[from.module], &modules[to.module]);
-        let floats_agree = float_modes(source, from).is_some_and(|own| Some(own) == float_modes(target, to));
+        let floats_agree = from.floats.agree(&to.floats);
         Self {
             source,
             target,
@@ -85,7 +108,8 @@ impl<'a> Border<'a> {
     }
 
     pub fn passes_load(&self, load: Id) -> bool {
-        Field::of(self.source, load)
+        self.from
+            .field_of(self.source, load)
             .is_some_and(|(field, ty)| self.to.can_read(self.target, self.from, field, ty))
     }
 

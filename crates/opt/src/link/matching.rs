@@ -1,5 +1,7 @@
 //! Which entry points form a pipeline, and whether their interfaces match.
 
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use spirhone_ir::{Id, Module};
 use spirhone_spirv::ExecutionModel as M;
 
@@ -25,20 +27,42 @@ pub fn stage_name(model: M) -> Option<&'static str> {
     ORDER.iter().find(|known| known.0 == model).map(|known| known.1)
 }
 
+/// Later stages have greater ranks.
+pub fn rank(model: M) -> Option<usize> {
+    ORDER.iter().position(|known| known.0 == model)
+}
+
+/// By module, its entry points by name. A module is entered when a pipeline first names one of them.
+#[derive(Default)]
+pub struct EntryNames(FxHashMap<usize, FxHashMap<String, SmallVec<[Id; 2]>>>);
+
+impl EntryNames {
+    fn find(&mut self, index: usize, m: &Module, name: &str) -> &[Id] {
+        let names = self.0.entry(index).or_insert_with(|| {
+            let mut names = FxHashMap::<_, SmallVec<_>>::default();
+            m.entry_points.iter().for_each(|&entry| names.entry(m.string(entry, 1)).or_default().push(entry));
+            names
+        });
+        names.get(name).map_or(&[], |entries| entries)
+    }
+}
+
 /// The entry points of one pipeline, each with its module, in the order in which they run.
-pub fn order_stages(modules: &[Module], pipeline: &[Selection]) -> Result<Vec<(usize, Id)>, Fault> {
+pub fn order_stages(
+    modules: &[Module],
+    pipeline: &[Selection],
+    names: &mut EntryNames,
+) -> Result<Vec<(usize, Id)>, Fault> {
     let mut stages = Vec::with_capacity(pipeline.len());
     for Selection { module, entry_point } in pipeline {
         let fault = |cause| Fault { module: Some(*module), cause };
         let m = modules
             .get(*module)
             .ok_or_else(|| Fault { module: None, cause: format!("there is no module {module}") })?;
-        let is_chosen = |&&entry: &&Id| {
-            stage_name(m.execution_model(entry)).is_some()
-                && entry_point.as_ref().is_none_or(|name| *name == m.string(entry, 1))
-        };
+        let chosen = entry_point.as_ref().map_or(&m.entry_points[..], |name| names.find(*module, m, name));
+        let is_stage = |&&entry: &&Id| rank(m.execution_model(entry)).is_some();
         let before = stages.len();
-        stages.extend(m.entry_points.iter().filter(is_chosen).map(|&entry| (*module, entry)));
+        stages.extend(chosen.iter().filter(is_stage).map(|&entry| (*module, entry)));
         if stages.len() == before {
             let named = entry_point.as_ref().map_or(String::new(), |name| format!(" called `{name}`"));
             return Err(fault(format!(
@@ -47,7 +71,7 @@ pub fn order_stages(modules: &[Module], pipeline: &[Selection]) -> Result<Vec<(u
         }
     }
     let model = |&(module, entry): &(usize, Id)| modules[module].execution_model(entry);
-    stages.sort_by_key(|stage| ORDER.iter().position(|known| known.0 == model(stage)));
+    stages.sort_by_key(|stage| rank(model(stage)));
     let name = |stage| stage_name(model(stage)).unwrap_or_default();
     if let Some(pair) = stages.windows(2).find(|pair| name(&pair[0]) == name(&pair[1])) {
         let [a, b] = [pair[0], pair[1]].map(|(module, entry)| modules[module].string(entry, 1));
@@ -78,8 +102,7 @@ pub fn check(modules: &[Module], producer: &Stage, consumer: &Stage) -> Result<(
     for varying in inputs.varyings.iter().filter(|varying| varying.is(Facts::USED)) {
         let fault = inputs.pieces_of(varying).iter().find_map(|piece| {
             piece.slots().find_map(|slot| {
-                let output = outputs.pieces.iter().find(|output| output.slots().any(|at| at == slot));
-                let cause = match output {
+                let cause = match outputs.piece_at(slot) {
                     None => "has no output there".into(),
                     Some(it) if it.numeric.shape.scalar != piece.numeric.shape.scalar => format!(
                         "writes {:?} there, not {:?}",

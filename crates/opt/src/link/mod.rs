@@ -8,11 +8,17 @@
 //! layout, another device feature, more locations, or equal specialization in two stages.
 
 mod border;
+mod convergence;
+mod declare;
+mod demand;
+mod junction;
 mod lanes;
+mod lending;
 mod matching;
 mod motion;
 mod pack;
 mod plan;
+mod pointer;
 mod prepare;
 mod propagate;
 mod recipe;
@@ -26,20 +32,22 @@ mod values;
 mod varying;
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use spirhone_ir::{Id, Module};
 use spirhone_spirv::ExecutionModel;
 
 use crate::passes::dead_globals::drop_removed;
 use crate::{Goal, Pipeline, Work};
-pub use matching::{order_stages, stage_name};
-use plan::Junction;
+use border::FloatControls;
+pub use junction::connected;
+use junction::{Edge, Junctions};
+pub use matching::{EntryNames, order_stages, stage_name};
 pub use report::{InterfaceReport, MovedInstruction, Report, Size, StageReport, Varyings, Vector};
 use rewrite::Change;
 use round::{History, Motion, Round};
-use scan::Scan;
-use stage::{Stage, Visibility, Visible};
+use scan::{Scan, Scanner};
+use stage::Stage;
 pub use uniforms::Resource;
-use varying::Facts;
 
 /// Motion stops after this many rounds. The rest only shrinks the interface, and gets as many again.
 const MAX_ROUNDS: usize = 12;
@@ -86,10 +94,24 @@ pub struct LinkSettings {
 #[derive(Default)]
 pub struct Linker {
     stages: Vec<Stage>,
-    /// Each pair of a producer and its consumer once, with the first pipeline that has it.
-    edges: Vec<(usize, usize, usize)>,
+    /// By module, its stages.
+    stages_of: Vec<SmallVec<[usize; 2]>>,
+    /// Each pair of a producer and its consumer once.
+    edges: Vec<Edge>,
+    /// The modules that have changed since they were optimized, each at least once.
+    changes: Vec<(usize, Change)>,
+    scanner: Scanner,
     spare_scans: Vec<Scan>,
     round: Round,
+}
+
+/// Whether a junction needs a round.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
+    Idle,
+    Due,
+    /// Only after its stages have been scanned again.
+    Stale,
 }
 
 /// The modules, and the optimizer for those that change.
@@ -112,29 +134,24 @@ impl Linker {
         self.round.plan.fast_math = pipeline.cx.settings.fast_math;
         let mut shop = Workshop { modules, pipeline, goal };
         let mut report = Report { pipelines, ..Report::default() };
-        for at in 0..self.stages.len() {
-            report.stages.push(self.begin_stage(&mut shop, at).map_err(|fault| (None, fault))?);
+        report.stages = self.begin(&mut shop).map_err(|fault| (None, fault))?;
+        for edge in self.edges.iter().filter(|edge| edge.is_understood(&self.stages)) {
+            matching::check(shop.modules, &self.stages[edge.producer], &self.stages[edge.consumer])
+                .map_err(|fault| (Some(edge.pipeline), fault))?;
         }
-        for &(producer, consumer, pipeline) in
-            self.edges.iter().filter(|edge| self.is_understood(edge.0, edge.1))
-        {
-            matching::check(shop.modules, &self.stages[producer], &self.stages[consumer])
-                .map_err(|fault| (Some(pipeline), fault))?;
-        }
-        let before: Vec<Varyings> =
-            self.edges.iter().map(|edge| self.varyings(shop.modules, edge.0, edge.1)).collect();
+        let before = Vec::from_iter(self.edges.iter().map(|edge| self.varyings(shop.modules, edge)));
         if settings.shared_resources {
-            let forwards = self.edges.iter().map(|edge| (edge.0, edge.1));
+            let forwards = self.edges.iter().map(|edge| (edge.producer, edge.consumer));
             for (from, to) in forwards.clone().chain(forwards.rev().map(|(from, to)| (to, from))) {
-                stage::lend(shop.modules, &mut self.stages, from, to);
+                lending::lend(shop.modules, &mut self.stages, from, to);
             }
         }
-        let (junctions, junction_of) = self.find_junctions();
+        let junctions = Junctions::of(&self.stages, &self.edges);
         let histories = self.run_rounds(&mut shop, &junctions, settings).map_err(|fault| (None, fault))?;
-        for (&(producer, consumer, _), before) in self.edges.iter().zip(before) {
+        for (edge @ &Edge { producer, consumer, .. }, before) in self.edges.iter().zip(before) {
             let History { constants, uniforms, duplicates, moved_backward, moved_forward, .. } =
-                histories[junction_of[producer]].clone();
-            let after = self.varyings(shop.modules, producer, consumer);
+                histories[junctions.around(producer)[1]].clone();
+            let after = self.varyings(shop.modules, edge);
             report.interfaces.push(InterfaceReport {
                 producer,
                 consumer,
@@ -147,7 +164,16 @@ impl Linker {
                 moved_forward,
             });
         }
-        self.finish(&mut shop, &mut report);
+        self.stages.iter().zip(&mut report.stages).for_each(|(stage, report)| report.after = stage.scan.size);
+        for (m, own) in shop.modules.iter_mut().zip(&self.stages_of) {
+            if settings.shared_resources {
+                lending::settle(m, &self.stages, own, &mut report.stages);
+            }
+            shop.pipeline.tidy_module(m, Work::DEAD_GLOBALS, goal);
+            if goal == Goal::Size {
+                shop.pipeline.shrink_declarations(m);
+            }
+        }
         Ok(report)
     }
 
@@ -158,11 +184,18 @@ impl Linker {
     ) -> Result<Vec<Vec<usize>>, (Option<usize>, Fault)> {
         self.spare_scans.extend(self.stages.drain(..).rev().map(|stage| stage.scan));
         self.edges.clear();
+        self.changes.clear();
+        self.stages_of.clear();
+        self.stages_of.resize(modules.len(), SmallVec::new());
+        let mut names = EntryNames::default();
         let (mut known, mut all) = (FxHashMap::<(usize, Id), usize>::default(), Vec::new());
         for (index, pipeline) in pipelines.iter().enumerate() {
             let mut stages = Vec::new();
-            for (module, entry) in order_stages(modules, pipeline).map_err(|fault| (Some(index), fault))? {
+            for (module, entry) in
+                order_stages(modules, pipeline, &mut names).map_err(|fault| (Some(index), fault))?
+            {
                 stages.push(*known.entry((module, entry)).or_insert_with(|| {
+                    self.stages_of[module].push(self.stages.len());
                     self.stages.push(Stage {
                         module,
                         entry,
@@ -170,7 +203,9 @@ impl Linker {
                         has_producer: false,
                         has_consumer: false,
                         feeds_geometry: false,
+                        floats: FloatControls::default(),
                         visible: Vec::new(),
+                        layouts: Default::default(),
                         scan: self.spare_scans.pop().unwrap_or_default(),
                     });
                     self.stages.len() - 1
@@ -182,163 +217,130 @@ impl Linker {
                     (self.stages[pair[0]].has_consumer, self.stages[pair[1]].has_producer) = (true, true);
                     self.stages[pair[0]].feeds_geometry |=
                         self.stages[pair[1]].model != ExecutionModel::Fragment;
-                    self.edges.push((pair[0], pair[1], index));
+                    self.edges.push(Edge { producer: pair[0], consumer: pair[1], pipeline: index });
                 }
             }
             all.push(stages);
         }
         self.edges.sort_unstable();
-        self.edges.dedup_by_key(|edge| (edge.0, edge.1));
+        self.edges.dedup_by_key(|edge| (edge.producer, edge.consumer));
         Ok(all)
     }
 
-    fn begin_stage(&mut self, shop: &mut Workshop, at: usize) -> Result<StageReport, Fault> {
-        self.rescan(shop, at)?;
-        let stage = &mut self.stages[at];
-        let own = |&(variable, resource, is_certain)| Visible {
-            resource,
-            variable,
-            visibility: Visibility::Own,
-            is_certain,
-        };
-        stage.visible.extend(stage.scan.resources.iter().map(own));
-        let m = &mut shop.modules[stage.module];
-        let (module, model, before) = (stage.module, stage.model, stage.scan.size);
-        let entry_point = m.string(stage.entry, 1);
-        if prepare::split_aggregates(m, stage) {
-            self.refresh(shop, module, Change::Wiring)?;
+    /// Scans each stage for the first time, and takes its aggregate accesses apart.
+    fn begin(&mut self, shop: &mut Workshop) -> Result<Vec<StageReport>, Fault> {
+        for (module, m) in shop.modules.iter().enumerate() {
+            self.rescan(m, module)?;
+            let floats = FloatControls::of_module(m);
+            for &at in &self.stages_of[module] {
+                let stage = &mut self.stages[at];
+                stage.floats = floats.get(&m.arg(stage.entry, 0)).cloned().unwrap_or_default();
+                stage.note_own_resources(m);
+            }
         }
-        Ok(StageReport { module, entry_point, model, before, after: before, added_resources: Vec::new() })
+        let mut reports = Vec::with_capacity(self.stages.len());
+        for stage in &self.stages {
+            let (m, module, model, before) =
+                (&mut shop.modules[stage.module], stage.module, stage.model, stage.scan.size);
+            let entry_point = m.string(stage.entry, 1);
+            reports.push(StageReport {
+                module,
+                entry_point,
+                model,
+                before,
+                after: before,
+                added_resources: Vec::new(),
+            });
+            self.changes.extend(prepare::split_aggregates(m, stage).then_some((module, Change::Wiring)));
+        }
+        self.refresh(shop, |_| ()).map(|()| reports)
     }
 
-    fn rescan(&mut self, shop: &Workshop, at: usize) -> Result<(), Fault> {
-        let stage = &mut self.stages[at];
-        let m = &shop.modules[stage.module];
-        stage.rescan(m, self.round.plan.fast_math).map_err(|(variable, cause)| {
-            let name = m.name(variable).map_or("a varying".into(), |name| format!("`{name}`"));
-            let stage_name = stage_name(stage.model).unwrap_or_default();
-            Fault { module: Some(stage.module), cause: format!("in the {stage_name} shader, {name} {cause}") }
+    fn rescan(&mut self, m: &Module, module: usize) -> Result<(), Fault> {
+        self.scanner.begin_module(m);
+        self.stages_of[module].iter().try_for_each(|&at| {
+            let stage = &mut self.stages[at];
+            self.scanner.scan(m, stage, self.round.plan.fast_math).map_err(|(variable, cause)| {
+                let name = m.name(variable).map_or("a varying".into(), |name| format!("`{name}`"));
+                let stage_name = stage_name(stage.model).unwrap_or_default();
+                Fault { module: Some(module), cause: format!("in the {stage_name} shader, {name} {cause}") }
+            })
         })
     }
 
-    /// Optimizes a module that changed, and scans its stages again.
-    fn refresh(&mut self, shop: &mut Workshop, module: usize, change: Change) -> Result<(), Fault> {
-        let m = &mut shop.modules[module];
-        shop.pipeline.trace.pass("link", m, |_| ());
-        match change {
-            Change::None | Change::Declarations => {}
-            Change::Stores => shop.pipeline.retouch(m, Work::DEAD_CODE | Work::MERGE_BLOCKS, shop.goal),
-            Change::Wiring => shop.pipeline.retouch(m, REWIRING, shop.goal),
-            Change::Values => shop.pipeline.optimize(m, WORK_BEFORE, shop.goal),
+    /// Optimizes each module that changed, scans its stages again, and passes those to `note`.
+    fn refresh(&mut self, shop: &mut Workshop, mut note: impl FnMut(usize)) -> Result<(), Fault> {
+        self.changes.sort_unstable_by(|a, b| b.cmp(a));
+        self.changes.dedup_by_key(|change| change.0);
+        while let Some((module, change)) = self.changes.pop() {
+            let m = &mut shop.modules[module];
+            shop.pipeline.trace.pass("link", m, drop_removed);
+            match change {
+                Change::None | Change::Declarations => {}
+                Change::Stores => shop.pipeline.retouch(m, Work::DEAD_CODE | Work::MERGE_BLOCKS, shop.goal),
+                Change::Wiring => shop.pipeline.retouch(m, REWIRING, shop.goal),
+                Change::Values => shop.pipeline.optimize(m, WORK_BEFORE, shop.goal),
+            }
+            self.rescan(m, module)?;
+            self.stages_of[module].iter().for_each(|&at| note(at));
         }
-        (0..self.stages.len())
-            .try_for_each(|at| if self.stages[at].module == module { self.rescan(shop, at) } else { Ok(()) })
+        Ok(())
     }
 
-    fn is_understood(&self, producer: usize, consumer: usize) -> bool {
-        let (from, to) = (&self.stages[producer].scan, &self.stages[consumer].scan);
-        !(from.inputs.interface.facts | from.outputs.interface.facts | to.inputs.interface.facts)
-            .contains(Facts::FOREIGN)
+    fn varyings(&self, modules: &[Module], edge: &Edge) -> Varyings {
+        let (producer, consumer) = (&self.stages[edge.producer], &self.stages[edge.consumer]);
+        Varyings::of(&modules[producer.module], &producer.scan.outputs, &consumer.scan.inputs)
     }
 
-    fn varyings(&self, modules: &[Module], producer: usize, consumer: usize) -> Varyings {
-        let producer = &self.stages[producer];
-        Varyings::of(&modules[producer.module], &producer.scan.outputs, &self.stages[consumer].scan.inputs)
-    }
-
-    /// The junctions, and for each stage the one that has its outputs.
-    fn find_junctions(&self) -> (Vec<Junction>, Vec<usize>) {
-        let count = self.stages.len();
-        let groups = connected(2 * count, self.edges.iter().map(|edge| (edge.0, count + edge.1)));
-        let mut junctions = vec![Junction::default(); groups.iter().max().map_or(0, |last| last + 1)];
-        for (at, stage) in self.stages.iter().enumerate() {
-            junctions[groups[at]].producers.extend(stage.has_consumer.then_some(at));
-            junctions[groups[count + at]].consumers.extend(stage.has_producer.then_some(at));
-        }
-        for edge in self.edges.iter().filter(|edge| !self.is_understood(edge.0, edge.1)) {
-            junctions[groups[edge.0]] = Junction::default();
-        }
-        (junctions, groups)
-    }
-
+    /// Junctions go last to first, since most of the gain is dead code, which spreads that way. Those of
+    /// one rank run together, so that a module with many pipelines is optimized once for all of them.
     fn run_rounds(
         &mut self,
         shop: &mut Workshop,
-        junctions: &[Junction],
+        junctions: &Junctions,
         settings: LinkSettings,
     ) -> Result<Vec<History>, Fault> {
-        let mut histories = vec![History::default(); junctions.len()];
-        let mut is_due: Vec<bool> = junctions.iter().map(|junction| !junction.producers.is_empty()).collect();
+        let ranked =
+            |(junction, index): (&junction::Junction, usize)| Some((junction.rank(&self.stages)?, index));
+        let mut order: SmallVec<[_; 4]> = junctions.all.iter().zip(0..).filter_map(ranked).collect();
+        order.sort_unstable_by(|a, b| b.cmp(a));
+        let mut histories = vec![History::default(); junctions.all.len()];
+        let mut states = vec![State::Due; junctions.all.len()];
+        let mut finished = SmallVec::<[usize; 2]>::new();
         for round in 0..2 * MAX_ROUNDS {
             let motion = match settings.forward_motion {
                 _ if round >= MAX_ROUNDS => Motion::None,
                 true => Motion::BothWays,
                 false => Motion::Backward,
             };
-            // Last to first, since most of the gain is dead code, which spreads that way.
-            for index in (0..junctions.len()).rev() {
-                if !std::mem::take(&mut is_due[index]) {
-                    continue;
+            for rank in order.chunk_by(|a, b| a.0 == b.0) {
+                for &(_, index) in rank {
+                    if states[index] != State::Due {
+                        continue;
+                    }
+                    states[index] = State::Idle;
+                    self.round.run(
+                        shop.modules,
+                        &self.stages,
+                        &junctions.all[index],
+                        motion,
+                        &mut histories[index],
+                    );
+                    finished.extend(self.round.is_last.then_some(index));
+                    for &(at, change) in &self.round.changes {
+                        self.changes.push((self.stages[at].module, change));
+                        junctions.around(at).into_iter().for_each(|near| states[near] = State::Stale);
+                    }
                 }
-                self.round.run(shop.modules, &self.stages, &junctions[index], motion, &mut histories[index]);
-                let mut changes: Vec<_> =
-                    self.round.changes.iter().map(|&(at, change)| (self.stages[at].module, change)).collect();
-                changes.sort_unstable_by(|a, b| b.cmp(a));
-                changes.dedup_by_key(|change| change.0);
-                for &(module, change) in &changes {
-                    self.refresh(shop, module, change)?;
-                }
-                for (is_due, junction) in is_due.iter_mut().zip(junctions).filter(|_| !changes.is_empty()) {
-                    let has_changed =
-                        |stage: &Stage| changes.binary_search_by(|it| stage.module.cmp(&it.0)).is_ok();
-                    *is_due |= junction.sides(&self.stages).any(|(stage, _)| has_changed(stage));
-                }
-                is_due[index] &= !self.round.is_last;
+                self.refresh(shop, |at| {
+                    junctions.around(at).into_iter().for_each(|near| states[near] = State::Due)
+                })?;
+                finished.drain(..).for_each(|index| states[index] = State::Idle);
+            }
+            if order.iter().all(|it| states[it.1] == State::Idle) {
+                break;
             }
         }
         Ok(histories)
     }
-
-    fn finish(&mut self, shop: &mut Workshop, report: &mut Report) {
-        let is_used = |module: usize, variable: Id| {
-            let mut scans = self.stages.iter().filter(|stage| stage.module == module);
-            scans.any(|stage| stage.scan.resources.iter().any(|used| used.0 == variable))
-        };
-        for (stage, report) in self.stages.iter().zip(&mut report.stages) {
-            report.after = stage.scan.size;
-            let m = &mut shop.modules[stage.module];
-            for lent in stage.visible.iter().filter(|it| it.visibility != Visibility::Own) {
-                if stage.scan.resources.iter().any(|used| used.0 == lent.variable) {
-                    report.added_resources.push(lent.resource);
-                } else if lent.visibility == (Visibility::Lent { is_copy: true })
-                    && !is_used(stage.module, lent.variable)
-                {
-                    // `--preserve-bindings` would keep it.
-                    m.discard(lent.variable);
-                    drop_removed(m);
-                }
-            }
-        }
-        shop.modules.iter_mut().for_each(|m| shop.pipeline.tidy_module(m, Work::DEAD_GLOBALS, shop.goal));
-    }
-}
-
-/// Numbers the connected components of a graph, in the order of their first nodes.
-pub fn connected(count: usize, edges: impl IntoIterator<Item = (usize, usize)>) -> Vec<usize> {
-    let mut parents: Vec<usize> = (0..count).collect();
-    for edge in edges {
-        let [a, b] = [edge.0, edge.1].map(|mut node| {
-            while parents[node] != node {
-                (parents[node], node) = (parents[parents[node]], parents[node]);
-            }
-            node
-        });
-        parents[a.max(b)] = a.min(b);
-    }
-    let mut numbers = 0..;
-    for node in 0..count {
-        parents[node] =
-            if parents[node] == node { numbers.next().unwrap_or_default() } else { parents[parents[node]] };
-    }
-    parents
 }

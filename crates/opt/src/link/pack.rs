@@ -22,8 +22,10 @@ pub struct Row {
 #[derive(Clone, Debug, Default)]
 pub struct Layout {
     pub rows: Vec<Row>,
-    /// The old and the new location of what stays whole.
+    /// The old and the new location of what stays whole, in order.
     pub moves: Vec<(u32, u32)>,
+    /// Each loose slot with its row and its lane, in order.
+    places: SmallVec<[(u16, u16, u8); 32]>,
 }
 
 /// Slots of one class may share a location.
@@ -56,50 +58,41 @@ pub struct Rules {
 }
 
 impl Layout {
-    pub fn locations(&self) -> usize {
-        self.rows.len() + self.moves.len()
-    }
-
     pub fn moved(&self, location: u32) -> u32 {
-        self.moves.iter().find(|it| it.0 == location).map_or(location, |it| it.1)
+        self.moves.binary_search_by_key(&location, |it| it.0).map_or(location, |at| self.moves[at].1)
     }
 
     /// The row and the lane of a loose slot.
     pub fn find(&self, slot: SlotIndex) -> Option<(usize, u32)> {
-        let lane_in = |row: &Row| row.slots.iter().position(|&it| it == slot);
-        self.rows.iter().enumerate().find_map(|(index, row)| Some((index, lane_in(row)? as u32)))
+        let (_, row, lane) = self.places[self.places.binary_search_by_key(&slot, |it| it.0.into()).ok()?];
+        Some((row.into(), lane.into()))
+    }
+
+    /// The rows that [`Self::of`] would make.
+    pub fn count_rows(slots: &[Slot], rules: Rules) -> usize {
+        let items = classify(slots, rules);
+        items
+            .chunk_by(|a, b| a.class == b.class)
+            .map(|class| class.len().div_ceil(class[0].class.capacity))
+            .sum()
     }
 
     /// `joined` has the locations whose variable goes on in the next one. `None` if there is no room.
     pub fn of(slots: &[Slot], joined: &[u32], rules: Rules) -> Option<Self> {
         let mut layout = Self::default();
-        let (mut items, mut flexible) = (SmallVec::<[Item; 32]>::new(), SmallVec::<[Item; 16]>::new());
-        for (index, slot) in slots.iter().enumerate().filter(|(_, slot)| slot.is_loose()) {
-            let (scalar, is_smooth) = (slot.ty?.shape.scalar, is_interpolated(slot, rules.interpolates));
-            let class = Class {
-                qualifiers: slot.qualifiers - Qualifiers::RELAXED,
-                scalar: if scalar == Scalar::F32 && !is_smooth { Scalar::I32 } else { scalar } as u8,
-                capacity: 4 / width_of(scalar) as usize,
-            };
-            let item = Item {
-                class,
-                is_relaxed: slot.qualifiers.contains(Qualifiers::RELAXED),
-                group: slot.group,
-                slot: index,
-            };
-            // Interpolating what was flat could round it, or turn an infinity into a NaN.
-            let is_flexible = slot.is_convergent && scalar == Scalar::F32 && (is_smooth || rules.fast_math);
-            if is_flexible { flexible.push(item) } else { items.push(item) }
-        }
-        assign_classes(&mut items, &mut flexible);
-        items.sort_unstable();
+        let items = classify(slots, rules);
         for class in items.chunk_by(|a, b| a.class == b.class) {
-            for members in fill_rows(class) {
+            for members in fill_rows(slots, class) {
                 layout.rows.push(describe_row(slots, members, class[0].class, rules));
             }
         }
         layout.rows.sort_by_key(|row| row.slots[0]);
+        for (row, index) in layout.rows.iter().zip(0..) {
+            layout.places.extend(row.slots.iter().zip(0..).map(|(&slot, lane)| (slot as u16, index, lane)));
+        }
+        layout.places.sort_unstable();
         layout.assign_locations(slots, joined, rules)?;
+        layout.moves.sort_unstable();
         Some(layout)
     }
 
@@ -129,6 +122,32 @@ impl Layout {
     }
 }
 
+/// The loose slots, by class.
+fn classify(slots: &[Slot], rules: Rules) -> SmallVec<[Item; 32]> {
+    let (mut items, mut flexible) = (SmallVec::<[Item; 32]>::new(), SmallVec::<[Item; 16]>::new());
+    for (index, slot) in slots.iter().enumerate().filter(|(_, slot)| slot.is_loose()) {
+        let Some(ty) = slot.ty else { continue };
+        let (scalar, is_smooth) = (ty.shape.scalar, is_interpolated(slot, rules.interpolates));
+        let class = Class {
+            qualifiers: slot.qualifiers - Qualifiers::RELAXED,
+            scalar: if scalar == Scalar::F32 && !is_smooth { Scalar::I32 } else { scalar } as u8,
+            capacity: 4 / width_of(scalar) as usize,
+        };
+        let item = Item {
+            class,
+            is_relaxed: slot.qualifiers.contains(Qualifiers::RELAXED),
+            group: slot.group,
+            slot: index,
+        };
+        // Interpolating what was flat could round it, or turn an infinity into a NaN.
+        let is_flexible = slot.is_convergent && scalar == Scalar::F32 && (is_smooth || rules.fast_math);
+        if is_flexible { flexible.push(item) } else { items.push(item) }
+    }
+    assign_classes(&mut items, &mut flexible);
+    items.sort_unstable();
+    items
+}
+
 /// A convergent float goes flat, which is cheaper, unless the gaps among the interpolated ones save a location.
 fn assign_classes(items: &mut SmallVec<[Item; 32]>, flexible: &mut SmallVec<[Item; 16]>) {
     if flexible.is_empty() {
@@ -148,13 +167,13 @@ fn assign_classes(items: &mut SmallVec<[Item; 32]>, flexible: &mut SmallVec<[Ite
 }
 
 /// The longest vectors go first, each into the fullest row that has room and its precision.
-fn fill_rows(class: &[Item]) -> SmallVec<[SmallVec<[SlotIndex; 4]>; 8]> {
+fn fill_rows(slots: &[Slot], class: &[Item]) -> SmallVec<[SmallVec<[SlotIndex; 4]>; 8]> {
     let capacity = class[0].class.capacity;
     let mut rows: SmallVec<[SmallVec<[SlotIndex; 4]>; 8]> =
         SmallVec::from_elem(SmallVec::new(), class.len().div_ceil(capacity));
     let mut groups: SmallVec<[&[Item]; 16]> = class.chunk_by(|a, b| a.group == b.group).collect();
     groups.sort_by_key(|group| std::cmp::Reverse(group.len()));
-    let is_relaxed = |slot: &SlotIndex| class.iter().any(|item| item.slot == *slot && item.is_relaxed);
+    let is_relaxed = |slot: &SlotIndex| slots[*slot].qualifiers.contains(Qualifiers::RELAXED);
     let mut split = SmallVec::<[SlotIndex; 16]>::new();
     for group in groups {
         let roomy = rows.iter_mut().filter(|row| row.len() + group.len() <= capacity);

@@ -3,43 +3,20 @@
 //! In a single pipeline there is one producer and one consumer. Where shaders are shared there are
 //! more: a slot lives if any consumer reads it, and a fact about its value must hold in every producer.
 
-use rustc_hash::FxHashMap;
-use spirhone_ir::{Module, Scalar};
-use spirhone_spirv::{ExecutionMode, ExecutionModel};
+use std::hash::{Hash, Hasher};
 
+use rustc_hash::FxHasher;
+use spirhone_ir::{Module, Scalar};
+use spirhone_spirv::ExecutionModel;
+
+use super::convergence::Convergence;
+use super::junction::Junction;
 use super::propagate::NEARLY_FREE;
 use super::recipe::{Numeric, Recipe, StepId};
 use super::scan::Side;
 use super::stage::Stage;
 use super::values::{Write, Writes};
-use super::varying::{Facts, Qualifiers, SLOTS_PER_LOCATION, SlotIndex, Varying};
-
-/// Stages whose outputs and inputs must agree on one layout.
-#[derive(Clone, Debug, Default)]
-pub struct Junction {
-    pub producers: Vec<usize>,
-    pub consumers: Vec<usize>,
-}
-
-impl Junction {
-    /// The outputs of the producers, then the inputs of the consumers, each with its stage.
-    pub fn sides<'a>(&'a self, stages: &'a [Stage]) -> impl Iterator<Item = (&'a Stage, &'a Side)> + Clone {
-        let outputs = self.producers.iter().map(|&at| (&stages[at], &stages[at].scan.outputs));
-        outputs.chain(self.consumers.iter().map(|&at| (&stages[at], &stages[at].scan.inputs)))
-    }
-
-    /// All outputs, and the inputs that matter.
-    pub fn varyings<'a>(
-        &'a self,
-        stages: &'a [Stage],
-    ) -> impl Iterator<Item = (&'a Side, &'a Varying)> + Clone {
-        let outputs = self.producers.len();
-        self.sides(stages).enumerate().flat_map(move |(index, (_, side))| {
-            let matters = move |varying: &&Varying| index < outputs || varying.is(Facts::USED | Facts::KEPT);
-            side.interface.varyings.iter().filter(matters).map(move |varying| (side, varying))
-        })
-    }
-}
+use super::varying::{Facts, Piece, Qualifiers, SLOTS_PER_LOCATION, SlotIndex, Varying};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Fate {
@@ -78,9 +55,9 @@ pub struct Slot {
 }
 
 impl Slot {
-    /// A new slot that is sent.
-    pub fn sent(ty: Numeric, qualifiers: Qualifiers, group: SlotIndex, is_convergent: bool) -> Self {
-        Self { ty: Some(ty), qualifiers, group, is_convergent, fate: Fate::Sent, ..Self::default() }
+    /// Stands for all lanes of a new vector that is sent.
+    pub fn sent(ty: Numeric, qualifiers: Qualifiers, is_convergent: bool) -> Self {
+        Self { ty: Some(ty), qualifiers, is_convergent, fate: Fate::Sent, ..Self::default() }
     }
 
     pub fn is_loose(&self) -> bool {
@@ -99,29 +76,24 @@ pub struct Plan {
     pub fast_math: bool,
     /// Some consumer would notice an infinity that interpolation no longer turns into a NaN.
     pub preserves_nans: bool,
+    convergence: Convergence,
 }
 
 impl Plan {
     /// Finds the slots and who reads them.
-    pub fn begin(&mut self, modules: &[Module], stages: &[Stage], junction: &Junction) {
+    pub fn begin(&mut self, stages: &[Stage], junction: &Junction) {
         let bound =
             junction.sides(stages).map(|(_, side)| side.interface.location_bound()).max().unwrap_or(0);
         self.slots.clear();
         self.slots.resize(bound as usize * SLOTS_PER_LOCATION, Slot::default());
         self.recipe.clear();
         self.interpolates = junction.consumers.iter().all(|&at| stages[at].model == ExecutionModel::Fragment);
-        self.preserves_nans = junction.consumers.iter().any(|&at| {
-            let m = &modules[stages[at].module];
-            m.modes(ExecutionMode::SignedZeroInfNanPreserve)
-                .chain(m.modes(ExecutionMode::FPFastMathDefault))
-                .next()
-                .is_some()
-        });
+        self.preserves_nans = junction.consumers.iter().any(|&at| stages[at].floats.may_preserve_nans());
         for &at in &junction.producers {
             self.declare_outputs(&stages[at].scan.outputs);
         }
         for &at in &junction.consumers {
-            self.declare_inputs(&modules[stages[at].module], &stages[at]);
+            self.declare_inputs(&stages[at]);
         }
     }
 
@@ -140,6 +112,8 @@ impl Plan {
                     slot.is_disputed |= slot.ty != Some(ty) || slot.qualifiers != rate;
                     slot.is_opaque |= varying.is(Facts::WRITTEN_ANYWHERE);
                     slot.is_read_back |= varying.is(Facts::READ_ANYWHERE);
+                    // Another pipeline may rely on the bits that this stage computes and sends.
+                    slot.is_pinned |= varying.is(Facts::INVARIANT);
                 }
             }
         }
@@ -149,7 +123,7 @@ impl Plan {
             .for_each(|(_, at)| self.slots[at].is_read_back = true);
     }
 
-    fn declare_inputs(&mut self, m: &Module, stage: &Stage) {
+    fn declare_inputs(&mut self, stage: &Stage) {
         let side = &stage.scan.inputs;
         for varying in side.interface.varyings.iter().filter(|varying| varying.is(Facts::USED | Facts::KEPT))
         {
@@ -170,10 +144,9 @@ impl Plan {
             }
         }
         for load in &side.loads {
-            let is_frozen = stage.scan.is_frozen(m, load.id);
             for (_, index) in side.slots(load) {
                 self.slots[index].is_read = true;
-                self.slots[index].is_pinned |= is_frozen;
+                self.slots[index].is_pinned |= load.is_frozen;
             }
         }
         self.keep_sample_rate(side);
@@ -219,19 +192,6 @@ impl Plan {
         self.find_convergent(modules, stages, junction);
     }
 
-    pub fn producers_of<'a>(
-        &'a self,
-        stages: &'a [Stage],
-        junction: &'a Junction,
-        slot: SlotIndex,
-    ) -> impl Iterator<Item = (&'a Stage, &'a Writes)> {
-        let all = junction.producers.iter().map(|&at| &stages[at]).zip(&self.writes);
-        let has_slot = move |stage: &Stage| {
-            stage.scan.outputs.interface.pieces.iter().any(|it| it.slots().any(|at| at == slot))
-        };
-        all.filter(move |(stage, _)| junction.producers.len() == 1 || has_slot(stage))
-    }
-
     /// A variable that cannot be taken apart stays if any of it is sent, and so does all that overlaps it.
     fn find_staying(&mut self, stages: &[Stage], junction: &Junction, in_place: bool) {
         let is_special = |(_, varying): (_, &Varying)| varying.is(Facts::WHOLE);
@@ -260,16 +220,18 @@ impl Plan {
 
     fn merge_duplicates(&mut self, junction: &Junction) {
         let writes = &self.writes[..junction.producers.len()];
-        let mut originals: Vec<(SlotIndex, Option<StepId>)> = Vec::new();
+        let mut originals: Vec<(SlotIndex, u64)> = Vec::new();
         for index in 0..self.slots.len() {
             let slot = self.slots[index];
             if !slot.is_loose() || slot.is_read_back {
                 continue;
             }
-            let number = writes[0].of(index).first().map(|write| write.number);
-            let signature = |write: &Write| (write.segment, write.number);
-            let is_same = |&&(other, known): &&(SlotIndex, Option<StepId>)| {
-                known == number
+            let (signature, mut hasher) =
+                (|write: &Write| (write.segment, write.number), FxHasher::default());
+            writes.iter().flat_map(|it| it.of(index)).for_each(|write| signature(write).hash(&mut hasher));
+            let hash = hasher.finish();
+            let is_same = |&&(other, known): &&(SlotIndex, u64)| {
+                known == hash
                     && (self.slots[other].ty, self.slots[other].qualifiers) == (slot.ty, slot.qualifiers)
                     && writes
                         .iter()
@@ -277,7 +239,7 @@ impl Plan {
             };
             match originals.iter().find(is_same) {
                 Some(&(other, _)) => self.slots[index].fate = Fate::Same(other),
-                None => originals.push((index, number)),
+                None => originals.push((index, hash)),
             }
         }
     }
@@ -286,20 +248,17 @@ impl Plan {
         if !self.interpolates || self.preserves_nans || !self.slots.iter().any(Slot::is_loose) {
             return;
         }
-        for (writes, &at) in self.writes.iter_mut().zip(&junction.producers) {
-            writes.find_convergent(&modules[stages[at].module], stages[at].scan.functions[0]);
+        for slot in &mut self.slots {
+            slot.is_convergent =
+                slot.is_loose() && !slot.qualifiers.intersects(Qualifiers::PER_VERTEX | Qualifiers::SAMPLE);
         }
-        let mut known = FxHashMap::default();
-        for index in 0..self.slots.len() {
-            let mut is_convergent = |(_, writes): (&Stage, &Writes)| {
-                writes
-                    .final_value(index)
-                    .is_some_and(|it| writes.is_convergent(&self.recipe, it.number, &mut known))
-            };
-            let slot = self.slots[index];
-            self.slots[index].is_convergent = slot.is_loose()
-                && !slot.qualifiers.intersects(Qualifiers::PER_VERTEX | Qualifiers::SAMPLE)
-                && self.producers_of(stages, junction, index).all(&mut is_convergent);
+        for (writes, stage) in self.writes.iter().zip(junction.producers.iter().map(|&at| &stages[at])) {
+            self.convergence.find(&modules[stage.module], stage.scan.functions[0]);
+            for index in stage.scan.outputs.interface.pieces.iter().flat_map(Piece::slots) {
+                let mut holds = |write: &Write| self.convergence.holds(&self.recipe, write.number);
+                self.slots[index].is_convergent =
+                    self.slots[index].is_convergent && writes.final_value(index).is_some_and(&mut holds);
+            }
         }
     }
 }

@@ -4,9 +4,10 @@ use smallvec::SmallVec;
 use spirhone_ir::{Id, Module, Traits};
 use spirhone_spirv::{Op, StorageClass, Version};
 
+use super::declare::point_into;
 use super::scan::Side;
 use super::stage::Stage;
-use super::varying::{Facts, point_into};
+use super::varying::{Facts, Varying};
 
 /// An aggregate with more members than this is accessed as it is.
 const MAX_MEMBERS: u32 = 32;
@@ -55,28 +56,30 @@ fn split(m: &mut Module, anchor: Id, pointer: Id, ty: Id, stored: Option<Id>) ->
 }
 
 /// Whether only the stage's own reads keep an output, which could then be `Private`.
-pub fn may_be_private(m: &Module, stage: &Stage, index: usize) -> bool {
-    let side = &stage.scan.outputs;
-    let varying = &side.interface.varyings[index];
+pub fn may_be_private(m: &Module, stage: &Stage, varying: &Varying) -> bool {
     let ty = m.pointee(m.ty(varying.id)).unwrap_or_default();
     !stage.shares_outputs()
-        && (varying.is(Facts::READ_ANYWHERE) || side.loads.iter().any(|load| load.varying == index))
+        && varying.is(Facts::READ_ANYWHERE | Facts::LOADED)
         && !varying.is(Facts::KEPT | Facts::ESCAPES | Facts::FIXED)
         && !m.traits(ty).contains(Traits::STORAGE_ONLY)
 }
 
-pub fn make_private(m: &mut Module, entry: Id, side: &Side, index: usize) {
-    let variable = side.interface.varyings[index].id;
-    let pointers = side.users.iter().filter(|user| user.1 == index).map(|user| user.0);
-    for id in pointers.chain([variable]) {
+/// `chosen` has the indices of the varyings, in order.
+pub fn make_private(m: &mut Module, entry: Id, side: &Side, chosen: &[usize]) {
+    let variables = || chosen.iter().map(|&index| side.interface.varyings[index].id);
+    let pointers = side.users.iter().filter(|user| chosen.binary_search(&user.1).is_ok()).map(|user| user.0);
+    for id in pointers.chain(variables()) {
         if let Some(pointee) = m.pointee(m.ty(id)).filter(|_| m.op(id) != Op::Load) {
             m[id].ty = m.pointer_type(StorageClass::Private, pointee);
         }
     }
-    m.lits_mut(variable)[0] = StorageClass::Private.0;
-    m.retain_notes(variable, |m, note| m.note_decoration(note).is_none());
+    for variable in variables() {
+        m.lits_mut(variable)[0] = StorageClass::Private.0;
+        m.retain_notes(variable, |m, note| m.note_decoration(note).is_none());
+    }
     if m.version < Version::new(1, 4) {
-        let args: Vec<Id> = m.args(entry).iter().copied().filter(|&arg| arg != variable).collect();
+        let is_listed = |&arg: &Id| m.storage_class(m.ty(arg)) != Some(StorageClass::Private);
+        let args: Vec<Id> = m.args(entry).iter().copied().filter(is_listed).collect();
         m.rewrite(entry, Op::EntryPoint, &args, &SmallVec::<[u32; 8]>::from_slice(m.lits(entry)));
     }
 }

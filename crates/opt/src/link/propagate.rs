@@ -7,8 +7,9 @@ use spirhone_ir::Module;
 use spirhone_ir::eval::to_f64;
 
 use super::border::Border;
+use super::junction::Junction;
 use super::pack::{Layout, Rules};
-use super::plan::{Fate, Junction, Plan, Slot, is_interpolated};
+use super::plan::{Fate, Plan, Slot, is_interpolated};
 use super::recipe::{Action, StepId};
 use super::stage::Stage;
 use super::varying::SlotIndex;
@@ -37,29 +38,27 @@ impl Plan {
             return None;
         }
         let number = first.unwrap_or_else(|| self.recipe.zero(ty));
-        let readers = junction.consumers.iter().map(|&at| &stages[at]).filter_map(|stage| {
-            let side = &stage.scan.inputs;
-            let load = side.loads.iter().find(|load| side.slots(load).any(|(_, at)| at == index))?;
-            Some((stage, side.piece(load).ty))
-        });
+        let read_as = |consumer: usize| stages[consumer].scan.inputs.read_as(index);
         let may_become_nan = self.preserves_nans && is_interpolated(&slot, self.interpolates);
         match &self.recipe[number].action {
             Action::Constant(bits) => {
                 // A type that a module may only load and store has no constants there.
-                let is_declarable =
-                    readers.clone().all(|(stage, ty)| modules[stage.module].traits(ty).is_empty());
+                let is_declarable = junction
+                    .consumers
+                    .iter()
+                    .all(|&at| read_as(at).is_none_or(|ty| modules[stages[at].module].traits(ty).is_empty()));
                 (is_declarable && (!may_become_nan || to_f64(ty.shape.scalar, bits[0]).is_finite()))
                     .then_some((number, 0))
             }
             Action::Given(_) => None,
             _ if may_become_nan => None,
             _ => {
-                let pairs = self
-                    .producers_of(stages, junction, index)
-                    .flat_map(|(from, _)| readers.clone().map(move |(to, _)| (from, to)));
-                let mut costs = pairs.map(|(from, to)| {
-                    Border::new(modules, from, to, false).cost(&self.recipe, number, budget)
-                });
+                let mut costs =
+                    junction.edges.iter().filter(|edge| read_as(edge.consumer).is_some()).map(|edge| {
+                        let border =
+                            Border::new(modules, &stages[edge.producer], &stages[edge.consumer], false);
+                        border.cost(&self.recipe, number, budget)
+                    });
                 costs.try_fold(0, |most, cost| Some(cost?.max(most))).map(|cost| (number, cost))
             }
         }
@@ -74,39 +73,38 @@ impl Plan {
         (joined, rules): (&[u32], Rules),
         layout: &mut Layout,
     ) {
-        let mut offers = Vec::new();
+        let is_offered = |slot: &Slot| slot.is_convergent && !slot.is_read_back;
+        if !self.slots.iter().any(is_offered) {
+            return;
+        }
+        let original = |slot: &Slot, index| if let Fate::Same(other) = slot.fate { other } else { index };
+        // By slot. Its twins go with it, so their readers must be able to compute it too.
+        let mut offers: Vec<Option<(u32, SlotIndex, StepId)>> = vec![None; self.slots.len()];
         for index in 0..self.slots.len() {
-            if !self.slots[index].is_convergent || self.slots[index].is_read_back {
-                continue;
-            }
-            let Some((step, cost)) = self.computed(modules, stages, junction, index, WORTH_A_LOCATION) else {
-                continue;
-            };
-            let twins =
-                Vec::from_iter((0..self.slots.len()).filter(|&at| self.slots[at].fate == Fate::Same(index)));
-            if twins
-                .iter()
-                .all(|&twin| self.computed(modules, stages, junction, twin, WORTH_A_LOCATION).is_some())
-            {
-                offers.push((cost, index, step));
+            let first = original(&self.slots[index], index);
+            if is_offered(&self.slots[first]) {
+                let own = self.computed(modules, stages, junction, index, WORTH_A_LOCATION);
+                let own = own.map(|(step, cost)| (cost, index, step));
+                offers[first] = if first == index { own } else { own.and(offers[first]) };
             }
         }
-        offers.sort_unstable();
-        let mut trial: Vec<Slot> = if offers.is_empty() { Vec::new() } else { self.slots.clone() };
-        for (_, index, step) in offers {
-            for (_, slot) in trial
-                .iter_mut()
-                .enumerate()
-                .filter(|(at, slot)| *at == index || slot.fate == Fate::Same(index))
-            {
-                slot.fate = Fate::Computed(step);
-            }
-            if let Some(smaller) =
-                Layout::of(&trial, joined, rules).filter(|it| it.locations() < layout.locations())
-            {
-                *layout = smaller;
-                self.slots.clone_from(&trial);
-            }
+        let mut order = Vec::from_iter(offers.iter().flatten().copied());
+        order.sort_unstable();
+        let up_to = |last| {
+            let taken = |(index, slot): (SlotIndex, &Slot)| match offers[original(slot, index)] {
+                Some(offer) if offer <= last => Slot { fate: Fate::Computed(offer.2), ..*slot },
+                _ => *slot,
+            };
+            Vec::from_iter(self.slots.iter().enumerate().map(taken))
+        };
+        let rows = |last| Layout::count_rows(&up_to(last), rules);
+        let Some(least) = order.last().map(|&last| rows(last)).filter(|&least| least < layout.rows.len())
+        else {
+            return;
+        };
+        let slots = up_to(order[order.partition_point(|&last| rows(last) > least)]);
+        if let Some(smaller) = Layout::of(&slots, joined, rules) {
+            (*layout, self.slots) = (smaller, slots);
         }
     }
 }

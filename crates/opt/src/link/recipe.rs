@@ -116,7 +116,7 @@ impl Recipe {
     /// value, and then its operands are not visited. Any load that it lets pass is of a [`Field`].
     pub fn copy(
         &mut self,
-        m: &Module,
+        (m, stage): (&Module, &Stage),
         root: Id,
         mut cut: impl FnMut(&mut Self, Id, Numeric) -> Option<StepId>,
     ) -> StepId {
@@ -134,7 +134,7 @@ impl Recipe {
             } else if m.is_undef(id) {
                 self.zero(ty)
             } else if m.op(id) == Op::Load {
-                self.add(ty, Action::Uniform(Field::of(m, id).expect("a load of a field").0))
+                self.add(ty, Action::Uniform(stage.field_of(m, id).expect("a load of a field").0))
             } else if let Some(&arg) = m.args(id).iter().find(|arg| !copies.contains_key(arg)) {
                 pending.push(arg);
                 continue;

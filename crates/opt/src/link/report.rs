@@ -137,7 +137,7 @@ pub(super) fn name_of(m: &Module, varying: &Varying, piece: &Piece) -> String {
 impl Varyings {
     pub(super) fn of(m: &Module, outputs: &Side, inputs: &Side) -> Self {
         let mut vectors = Vec::with_capacity(outputs.interface.pieces.len());
-        let mut read = vec![false; 8 * outputs.interface.location_bound() as usize];
+        let mut read = vec![false; outputs.interface.slot_bound()];
         let anywhere = inputs.interface.varyings.iter().filter(|varying| varying.is(Facts::READ_ANYWHERE));
         let named = inputs.loads.iter().flat_map(|load| inputs.slots(load).map(|(_, slot)| slot));
         for slot in named.chain(anywhere.flat_map(|varying| inputs.interface.slots_of(varying))) {
@@ -146,7 +146,7 @@ impl Varyings {
         for varying in &outputs.interface.varyings {
             for piece in outputs.interface.pieces_of(varying) {
                 let (first, width) = (piece.slot(0), width_of(piece.numeric.shape.scalar));
-                let input = inputs.interface.pieces.iter().find(|input| input.slot(0) == first);
+                let input = inputs.interface.piece_at(first).filter(|input| input.slot(0) == first);
                 let bits = piece
                     .slots()
                     .zip(0..)

@@ -4,14 +4,14 @@ use smallvec::SmallVec;
 use spirhone_ir::{Id, Module};
 use spirhone_spirv::{Decoration, Op, StorageClass};
 
+use super::declare::{declare, place, point_into};
 use super::lanes::{Lane, gather};
 use super::pack::{Layout, Row};
 use super::plan::{Fate, Plan};
 use super::scan::{Access, Side};
 use super::stage::Stage;
 use super::values::{FINAL, Write, Writes};
-use super::varying::{Facts, Qualifiers, SlotIndex, Varying, declare, place, point_into};
-use crate::passes::dead_globals::drop_removed;
+use super::varying::{Facts, Qualifiers, SlotIndex, Varying};
 
 /// How much a stage was changed, and so how much of the optimizer it needs again.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -42,7 +42,7 @@ pub struct Rewriter<'a> {
 }
 
 impl<'a> Rewriter<'a> {
-    /// `writes` is given for a producer's side.
+    /// `writes` is given for a producer's side. Removed variables stay in the module's lists for now.
     pub fn run(
         m: &'a mut Module,
         stage: &'a Stage,
@@ -150,8 +150,8 @@ impl<'a> Rewriter<'a> {
             let mut names: SmallVec<[String; 4]> = SmallVec::new();
             let mut last = None;
             for &slot in &row.slots {
-                let owner = interface.varyings.iter().find(|it| interface.slots_of(it).any(|at| at == slot));
-                let owner = owner.map(|it| it.id).filter(|&id| last.replace(id) != Some(id));
+                let owner =
+                    interface.varying_at(slot).map(|it| it.id).filter(|&id| last.replace(id) != Some(id));
                 names.extend(owner.and_then(|id| m.name(id)).filter(|name| !name.is_empty()));
             }
             if !names.is_empty() {
@@ -246,7 +246,6 @@ impl<'a> Rewriter<'a> {
         for (varying, _) in self.side.interface.varyings.iter().zip(&self.remains).filter(|it| !it.1) {
             self.m.discard(varying.id);
         }
-        drop_removed(self.m);
         self.note(Change::Declarations);
     }
 }

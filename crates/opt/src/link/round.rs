@@ -2,10 +2,11 @@
 
 use spirhone_ir::Module;
 
+use super::junction::Junction;
 use super::motion::backward::Backward;
-use super::motion::{Pair, forward};
+use super::motion::{Pair, forward::Forward};
 use super::pack::{Layout, Rules};
-use super::plan::{Fate, Junction, Plan, Slot, is_interpolated};
+use super::plan::{Fate, Plan, Slot, is_interpolated};
 use super::prepare::{make_private, may_be_private};
 use super::recipe::Action;
 use super::report::MovedInstruction;
@@ -22,7 +23,11 @@ pub struct History {
     pub duplicates: usize,
     pub moved_backward: Vec<MovedInstruction>,
     pub moved_forward: Vec<MovedInstruction>,
+    /// How many were declared at first.
+    components: Option<usize>,
     is_packed: bool,
+    /// Spare components have been filled. Once is enough, and propagation could otherwise take turns with it.
+    is_filled: bool,
     /// Work has moved forward, and must not come back.
     is_settled: bool,
 }
@@ -38,6 +43,7 @@ pub enum Motion {
 pub struct Round {
     pub plan: Plan,
     backward: Backward,
+    forward: Forward,
     /// The stages that the last run changed.
     pub changes: Vec<(usize, Change)>,
     /// Those changes cannot give the junction's next round anything to do.
@@ -55,11 +61,14 @@ impl Round {
     ) {
         self.changes.clear();
         self.is_last = false;
-        self.plan.begin(modules, stages, junction);
+        self.plan.begin(stages, junction);
+        let count = |slots: &[Slot], test: fn(&&Slot) -> bool| slots.iter().filter(test).count();
+        let allowed =
+            *history.components.get_or_insert_with(|| count(&self.plan.slots, |it| it.ty.is_some()));
         if self.privatize(modules, stages, junction) {
             return;
         }
-        let (mut layout, joined, rules) = self.lay_out(modules, stages, junction, false);
+        let (mut layout, rules) = self.lay_out(modules, stages, junction, false);
         let is_in_place = layout.as_ref().is_none_or(|layout| self.grows(stages, junction, layout));
         if is_in_place {
             layout = self.lay_out(modules, stages, junction, true).0;
@@ -85,14 +94,17 @@ impl Round {
             && !(is_in_place || history.is_settled || motion == Motion::None)
         {
             let (from, to) = (&stages[producer], &stages[consumer]);
-            let mut pair =
-                Pair { producer: from, consumer: to, plan: &mut self.plan, joined: &joined, rules };
-            let moved = self.backward.run(modules, &pair);
+            let sent = count(&self.plan.slots, |it| it.fate == Fate::Sent || it.stays);
+            let spare =
+                if history.is_filled || !rules.interpolates { 0 } else { allowed.saturating_sub(sent) };
+            let mut pair = Pair { producer: from, consumer: to, plan: &mut self.plan, rules };
+            let (moved, has_filled) = self.backward.run(modules, &pair, spare);
+            history.is_filled |= has_filled;
             if !moved.is_empty() {
                 history.moved_backward.extend(moved);
                 self.changes.extend([(producer, Change::Wiring), (consumer, Change::Wiring)]);
             } else if motion == Motion::BothWays && rules.interpolates {
-                history.moved_forward.extend(forward::run(modules, &mut pair));
+                history.moved_forward.extend(self.forward.run(modules, &mut pair));
                 history.is_settled =
                     self.plan.slots.iter().any(|slot| matches!(slot.fate, Fate::Computed(_)));
                 if history.is_settled {
@@ -106,35 +118,34 @@ impl Round {
     }
 
     fn privatize(&mut self, modules: &mut [Module], stages: &[Stage], junction: &Junction) -> bool {
-        for &at in junction.producers.iter().filter(|_| self.plan.slots.iter().any(|slot| slot.is_read_back))
-        {
+        let any = self.plan.slots.iter().any(|slot| slot.is_read_back);
+        for &at in junction.producers.iter().filter(|_| any) {
             let (stage, side) = (&stages[at], &stages[at].scan.outputs);
-            for (index, varying) in side.interface.varyings.iter().enumerate() {
-                let is_declared = |slot: SlotIndex| self.plan.slots[slot].has_consumer;
-                if !side.interface.slots_of(varying).any(is_declared)
-                    && may_be_private(&modules[stage.module], stage, index)
-                {
-                    make_private(&mut modules[stage.module], stage.entry, side, index);
-                    self.changes.push((at, Change::Values));
-                }
+            let is_own = |&index: &usize| {
+                let varying = &side.interface.varyings[index];
+                !side.interface.slots_of(varying).any(|slot| self.plan.slots[slot].has_consumer)
+                    && may_be_private(&modules[stage.module], stage, varying)
+            };
+            let chosen = Vec::from_iter((0..side.interface.varyings.len()).filter(is_own));
+            if !chosen.is_empty() {
+                make_private(&mut modules[stage.module], stage.entry, side, &chosen);
+                self.changes.push((at, Change::Values));
             }
         }
         !self.changes.is_empty()
     }
 
-    /// Also gives the locations whose variable goes on in the next one, and the rules.
     fn lay_out(
         &mut self,
         modules: &[Module],
         stages: &[Stage],
         junction: &Junction,
         in_place: bool,
-    ) -> (Option<Layout>, Vec<u32>, Rules) {
+    ) -> (Option<Layout>, Rules) {
         self.plan.decide(modules, stages, junction, in_place);
         let (mut joined, mut open_from) = (Vec::new(), None::<u32>);
-        for (side, varying) in
-            junction.varyings(stages).filter(|_| self.plan.slots.iter().any(|slot| slot.stays))
-        {
+        let any_stays = self.plan.slots.iter().any(|slot| slot.stays);
+        for (side, varying) in junction.varyings(stages).filter(|_| any_stays) {
             let slots = side.interface.slots_of(varying);
             if let (Some(first), Some(last)) = (slots.clone().min(), slots.max())
                 && self.plan.slots[first].stays
@@ -144,12 +155,14 @@ impl Round {
                 open_from = open_from.into_iter().chain(own).min();
             }
         }
+        joined.sort_unstable();
+        joined.dedup();
         let rules = Rules { interpolates: self.plan.interpolates, fast_math: self.plan.fast_math, open_from };
         let mut layout = Layout::of(&self.plan.slots, &joined, rules);
         if let Some(layout) = &mut layout {
             self.plan.trade_work_for_locations(modules, stages, junction, (&joined, rules), layout);
         }
-        (layout, joined, rules)
+        (layout, rules)
     }
 
     /// The locations that one side would take, and one more than the highest.

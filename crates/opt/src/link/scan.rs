@@ -1,9 +1,11 @@
-//! Finds every access of a stage to its varyings, and the lanes that it reads.
+//! Finds every access of a stage to its varyings.
 
 use spirhone_ir::{Access as Memory, Block, Func, Id, Module, Props, Table};
-use spirhone_spirv::{Decoration, ExecutionModel, Op, StorageClass};
+use spirhone_spirv::{Decoration, Op, StorageClass};
 
-use super::lanes::{self, ALL, Mask};
+use super::demand::Demand;
+use super::lanes::{self, Mask};
+use super::pointer::Pointer;
 use super::report::Size;
 use super::stage::Stage;
 use super::uniforms::Resource;
@@ -26,6 +28,8 @@ pub struct Access {
     pub segment: u32,
     /// It runs exactly once in every invocation.
     pub is_certain: bool,
+    /// See [`Demand::is_frozen`]. Only for the load of an input.
+    pub is_frozen: bool,
 }
 
 /// The inputs or the outputs of a stage, and what it does with them.
@@ -38,6 +42,8 @@ pub struct Side {
     pub users: Vec<(Id, usize)>,
     /// Loads and stores of several pieces, with the varying.
     pub aggregates: Vec<(Id, usize)>,
+    /// By slot of the inputs, the type of a piece that it is read from.
+    readers: Vec<Id>,
 }
 
 impl Side {
@@ -54,29 +60,24 @@ impl Side {
         let (piece, first) = (self.piece(access), access.first);
         lanes::lanes_in(access.lanes).map(move |lane| (lane, piece.slot(first + lane)))
     }
-}
 
-/// What a pointer is known to point to.
-#[derive(Clone, Copy, Default)]
-struct Pointer {
-    /// One more than the varying's index. Zero for any other value.
-    varying: u16,
-    is_output: bool,
-    pieces: (u16, u16),
-    depth: u8,
-    lane: Option<u8>,
-    lacks_vertex: bool,
-    is_dynamic: bool,
-    vertex: Id,
-}
+    /// The type of a piece through which a load names an input slot, if any does.
+    pub fn read_as(&self, slot: SlotIndex) -> Option<Id> {
+        self.readers.get(slot)?.get()
+    }
 
-/// How a value comes to affect a position, or an invariant output.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-enum Influence {
-    #[default]
-    None,
-    Copied,
-    Computed,
+    fn narrow_loads(&mut self, m: &Module, demand: &Demand) {
+        for load in &mut self.loads {
+            load.lanes &= demand.lanes(load.id);
+            load.is_frozen = demand.is_frozen(m, load.id);
+        }
+        let mut readers = std::mem::take(&mut self.readers);
+        readers.resize(self.interface.slot_bound(), Id::NONE);
+        for load in &self.loads {
+            self.slots(load).for_each(|(_, slot)| readers[slot] = self.piece(load).ty);
+        }
+        self.readers = readers;
+    }
 }
 
 #[derive(Default)]
@@ -90,12 +91,18 @@ pub struct Scan {
     /// The last instruction that runs in every invocation.
     pub exit: Id,
     pub size: Size,
-    /// The lanes of each value that are used. Only for a stage whose inputs are linked.
-    pub used: Table<Id, Mask>,
-    influence: Table<Id, Influence>,
+}
+
+/// The tables by id that a scan needs. Stages share them, since a module may have very many.
+#[derive(Default)]
+pub struct Scanner {
+    found: Scan,
+    demand: Demand,
     pointers: Table<Id, Pointer>,
     /// For a variable, one more than its index in `resources`; for a function, that it is listed.
     seen: Table<Id, u32>,
+    /// For a variable, the last entry point that lists it, and whether another does.
+    owners: Table<Id, (Id, bool)>,
     segment: u32,
     segment_vertex: Id,
 }
@@ -103,47 +110,43 @@ pub struct Scan {
 /// A variable that cannot be linked, and why.
 pub type Unfit = (Id, &'static str);
 
-impl Stage {
-    pub fn rescan(&mut self, m: &Module, fast_math: bool) -> Result<(), Unfit> {
-        let mut scan = std::mem::take(&mut self.scan);
-        let result = scan.declare(m, self).map(|()| {
-            scan.walk(m, m.entry_function(self.entry));
-            if self.has_producer {
-                scan.find_used_lanes(m);
-                let is_invariant = scan.outputs.interface.facts.contains(Facts::INVARIANT);
-                if is_invariant || !(fast_math || self.model == ExecutionModel::Fragment) {
-                    scan.find_influence(m, self);
-                }
+impl Scanner {
+    /// Comes before the scans of a module's stages.
+    pub fn begin_module(&mut self, m: &Module) {
+        self.owners.clear();
+        for &entry in m.entry_points.iter().filter(|_| m.entry_points.len() > 1) {
+            for &id in &m.args(entry)[1..] {
+                let (owner, is_shared) = self.owners.get(id);
+                self.owners.set(id, (entry, is_shared || (owner.is_some() && owner != entry)));
             }
-        });
-        self.scan = scan;
-        result
-    }
-}
-
-impl Scan {
-    /// Whether `value` is, or goes into, arithmetic that must give the same bits in every pipeline.
-    pub fn is_frozen(&self, m: &Module, value: Id) -> bool {
-        match self.influence.get(value) {
-            Influence::Copied => m.op(value) != Op::Load && !lanes::is_move(m, value),
-            other => other == Influence::Computed,
         }
     }
 
+    pub fn scan(&mut self, m: &Module, stage: &mut Stage, fast_math: bool) -> Result<(), Unfit> {
+        std::mem::swap(&mut self.found, &mut stage.scan);
+        let result = self.declare(m, stage).map(|()| self.walk(m, m.entry_function(stage.entry)));
+        std::mem::swap(&mut self.found, &mut stage.scan);
+        if result.is_ok() && !stage.scan.inputs.loads.is_empty() {
+            self.demand.find(m, stage, fast_math);
+            stage.scan.inputs.narrow_loads(m, &self.demand);
+        }
+        result
+    }
+
     fn side(&mut self, is_output: bool) -> &mut Side {
-        if is_output { &mut self.outputs } else { &mut self.inputs }
+        if is_output { &mut self.found.outputs } else { &mut self.found.inputs }
     }
 
     fn declare(&mut self, m: &Module, stage: &Stage) -> Result<(), Unfit> {
-        for side in [&mut self.inputs, &mut self.outputs] {
+        for side in [&mut self.found.inputs, &mut self.found.outputs] {
             side.interface.clear();
             side.loads.clear();
             side.stores.clear();
             side.users.clear();
             side.aggregates.clear();
+            side.readers.clear();
         }
         self.pointers.clear();
-        self.influence.clear();
         for &id in &m.args(stage.entry)[1..] {
             let (is_output, is_linked) = match m.storage_class(m.ty(id)) {
                 Some(StorageClass::Input) if stage.has_producer => (false, true),
@@ -153,6 +156,7 @@ impl Scan {
             if self.pointers.get(id).varying != 0 {
                 continue;
             }
+            let is_shared = self.owners.get(id).1;
             let interface = &mut self.side(is_output).interface;
             if !is_linked {
                 if m.has_decoration(id, Decoration::Invariant) || is_invariant_block(m, id) {
@@ -165,38 +169,30 @@ impl Scan {
             }
             let count = interface.varyings.len();
             let varying = &mut interface.varyings[count - 1];
-            if m.entry_points.iter().any(|&other| other != stage.entry && m.args(other).contains(&id)) {
+            if is_shared {
                 varying.facts |= Facts::WHOLE | Facts::FIXED | Facts::KEPT | Facts::ESCAPES;
             }
-            let pointer = Pointer {
-                varying: count as u16,
-                is_output,
-                pieces: (varying.pieces.start as u16, varying.pieces.end as u16),
-                lacks_vertex: varying.vertices.is_some(),
-                is_dynamic: varying.is(Facts::OPEN_ENDED),
-                ..Pointer::default()
-            };
+            let pointer = Pointer::to(varying, count - 1, is_output);
             self.pointers.set(id, pointer);
         }
         Ok(())
     }
 
     fn walk(&mut self, m: &Module, entry: Func) {
-        self.resources.clear();
+        self.found.resources.clear();
         self.seen.clear();
-        self.used.clear();
-        self.functions.clear();
-        self.functions.push(entry);
-        (self.size, self.exit) = (Size::default(), Id::NONE);
+        self.found.functions.clear();
+        self.found.functions.push(entry);
+        (self.found.size, self.found.exit) = (Size::default(), Id::NONE);
         let mut next = 0;
-        while let Some(&func) = self.functions.get(next) {
+        while let Some(&func) = self.found.functions.get(next) {
             let mut may_have_left = next > 0;
-            self.size.instructions += m[func].locals.len();
+            self.found.size.instructions += m[func].locals.len();
             for &block in &m[func].blocks {
                 let is_certain = !may_have_left && m[block].at.parent.is_none() && !m[block].is_loop_header();
                 self.walk_block(m, block, is_certain);
                 if is_certain {
-                    self.exit = m.terminator(block);
+                    self.found.exit = m.terminator(block);
                 }
                 may_have_left |= m[block].succs().is_empty() && m[block].at.reachable;
             }
@@ -210,17 +206,15 @@ impl Scan {
 
     fn walk_block(&mut self, m: &Module, block: Block, is_certain: bool) {
         self.end_segment();
-        self.size.instructions += usize::from(m[block].is_header());
+        self.found.size.instructions += usize::from(m[block].is_header());
         for id in m.insts(block) {
             let effects = m.effects(id);
-            self.size.instructions += usize::from(!m[id].is_debug_record());
-            self.size.arithmetic += usize::from(is_arithmetic(m, id));
+            self.found.size.instructions += usize::from(!m[id].is_debug_record());
+            self.found.size.arithmetic += usize::from(is_arithmetic(m, id));
             match m.op(id) {
                 Op::Load => self.note_resource(m, base_of(m, m.arg(id, 0)), is_certain),
-                // The backward walk meets a loop's phi after its operands.
-                Op::Phi => m.args(id).iter().for_each(|&arg| self.used.set(arg, ALL)),
                 Op::FunctionCall if std::mem::replace(self.seen.entry(m.arg(id, 0)), 1) == 0 => {
-                    self.functions.push(m.function_of(m.arg(id, 0)))
+                    self.found.functions.push(m.function_of(m.arg(id, 0)))
                 }
                 _ => {}
             }
@@ -245,10 +239,10 @@ impl Scan {
         }
         if self.seen.get(variable) == 0 {
             let resource = Resource::of(m, variable);
-            self.resources.extend(resource.map(|resource| (variable, resource, false)));
-            self.seen.set(variable, resource.map_or(u32::MAX, |_| self.resources.len() as u32));
+            self.found.resources.extend(resource.map(|resource| (variable, resource, false)));
+            self.seen.set(variable, resource.map_or(u32::MAX, |_| self.found.resources.len() as u32));
         }
-        if let Some(known) = self.resources.get_mut(self.seen.get(variable) as usize - 1) {
+        if let Some(known) = self.found.resources.get_mut(self.seen.get(variable) as usize - 1) {
             known.2 |= is_certain;
         }
     }
@@ -270,7 +264,7 @@ impl Scan {
             }
             (Op::Load | Op::Store, 0) if m.lits(id).is_empty() && !pointer.is_dynamic && is_leaf => {
                 self.note_access(m, id, pointer, is_certain);
-                Facts::empty()
+                if op == Op::Load { Facts::LOADED } else { Facts::empty() }
             }
             (Op::Load | Op::Store, 0) if m.lits(id).is_empty() => {
                 if !pointer.is_dynamic {
@@ -302,70 +296,10 @@ impl Scan {
             vertex,
             segment: self.segment,
             is_certain,
+            is_frozen: false,
         };
         let side = self.side(pointer.is_output);
         if is_store { &mut side.stores } else { &mut side.loads }.push(access);
-    }
-
-    fn find_used_lanes(&mut self, m: &Module) {
-        if self.inputs.loads.is_empty() {
-            return;
-        }
-        for id in backwards(m, &self.functions) {
-            let wanted = if m.effects(id).has(Props::PURE) { self.used.get(id) } else { ALL };
-            if wanted != 0 {
-                lanes::for_needed(m, id, wanted, |arg, mask| *self.used.entry(arg) |= mask);
-            }
-        }
-        self.inputs.loads.iter_mut().for_each(|load| load.lanes &= self.used.get(load.id));
-    }
-
-    /// Everything counts that is stored, merged or branched on, but for outputs that only colour pixels.
-    fn find_influence(&mut self, m: &Module, stage: &Stage) {
-        for id in backwards(m, &self.functions).filter(|&id| m.op(id) == Op::Phi) {
-            m.args(id).iter().for_each(|&arg| self.influence.set(arg, Influence::Computed));
-        }
-        for id in backwards(m, &self.functions) {
-            let passed = match m.op(id) {
-                Op::Store => {
-                    let target = self.pointers.get(m.arg(id, 0));
-                    match self.outputs.interface.varyings.get(usize::from(target.varying).wrapping_sub(1)) {
-                        Some(varying) if !stage.feeds_geometry && !varying.is(Facts::INVARIANT) => continue,
-                        _ => Influence::Copied,
-                    }
-                }
-                _ if !m.effects(id).has(Props::REMOVABLE) => Influence::Computed,
-                _ if lanes::is_move(m, id) || self.influence.get(id) == Influence::None => {
-                    self.influence.get(id)
-                }
-                _ => Influence::Computed,
-            };
-            for &arg in m.args(id) {
-                let known = self.influence.entry(arg);
-                *known = passed.max(*known);
-            }
-        }
-    }
-}
-
-impl Pointer {
-    fn index(mut self, m: &Module, pieces: &[Piece], index: Id) -> Self {
-        if std::mem::take(&mut self.lacks_vertex) {
-            return Self { vertex: index, ..self };
-        }
-        let (depth, within) = (usize::from(self.depth), &pieces[self.pieces.0.into()..self.pieces.1.into()]);
-        let dynamic = Self { is_dynamic: true, ..self };
-        let Some(index) = m.constant_index(index).filter(|_| !self.is_dynamic) else { return dynamic };
-        if depth == within[0].path.len() {
-            return if index < within[0].lanes() {
-                Self { lane: Some(index as u8), ..self }
-            } else {
-                dynamic
-            };
-        }
-        let start = self.pieces.0 + within.partition_point(|piece| piece.path[depth] < index) as u16;
-        let end = self.pieces.0 + within.partition_point(|piece| piece.path[depth] <= index) as u16;
-        if start < end { Self { pieces: (start, end), depth: self.depth + 1, ..self } } else { dynamic }
     }
 }
 
@@ -378,11 +312,4 @@ fn is_invariant_block(m: &Module, variable: Id) -> bool {
 pub fn is_arithmetic(m: &Module, id: Id) -> bool {
     let effects = m.effects(id);
     effects.cost > 0 && (effects.has(Props::SPECULATABLE) || effects.has(Props::LANEWISE))
-}
-
-fn backwards<'m>(m: &'m Module, functions: &'m [Func]) -> impl Iterator<Item = Id> + 'm {
-    let blocks = functions.iter().flat_map(|&func| m[func].blocks.iter().rev());
-    let insts =
-        blocks.flat_map(|&block| std::iter::successors(m.terminator(block).get(), |&id| m[id].prev().get()));
-    insts.filter(|&id| !m[id].is_debug_record())
 }

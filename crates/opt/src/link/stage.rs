@@ -4,10 +4,12 @@ use smallvec::SmallVec;
 use spirhone_ir::{Id, Module};
 use spirhone_spirv::{ExecutionModel, Op, Version};
 
+use super::border::FloatControls;
+use super::declare::{list, point_into};
+use super::matching::rank;
 use super::recipe::Numeric;
 use super::scan::Scan;
-use super::uniforms::{Field, Resource, copy_block};
-use super::varying::{list, point_into};
+use super::uniforms::{Field, Layouts, Resource};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Visibility {
@@ -35,7 +37,10 @@ pub struct Stage {
     pub has_consumer: bool,
     /// A later stage may compute positions from its outputs.
     pub feeds_geometry: bool,
+    pub floats: FloatControls,
+    /// In the order of the resources.
     pub visible: Vec<Visible>,
+    pub layouts: Layouts,
     pub scan: Scan,
 }
 
@@ -50,50 +55,54 @@ impl Stage {
         !self.returns_vertex() && self.model != ExecutionModel::Geometry
     }
 
-    fn find_field(&self, m: &Module, field: Field, ty: Numeric) -> Option<(Id, SmallVec<[u32; 4]>)> {
-        let mut candidates = self.visible.iter().filter(|it| it.resource == field.resource);
-        candidates.find_map(|it| Some((it.variable, field.path_in(m, it.variable, ty)?)))
+    /// Takes what the first scan found as what the application lets the stage read.
+    pub fn note_own_resources(&mut self, m: &Module) {
+        for &(variable, resource, is_certain) in &self.scan.resources {
+            self.layouts.learn(m, variable);
+            self.visible.push(Visible { resource, variable, visibility: Visibility::Own, is_certain });
+        }
+        self.visible.sort_by_key(|it| it.resource);
+    }
+
+    pub fn sees(&self, resource: Resource) -> &[Visible] {
+        let rest = &self.visible[self.visible.partition_point(|it| it.resource < resource)..];
+        &rest[..rest.partition_point(|it| it.resource == resource)]
+    }
+
+    /// What one of the stage's loads reads, if that is uniform data that another stage could.
+    pub fn field_of(&self, m: &Module, load: Id) -> Option<(Field, Numeric)> {
+        Field::of(m, &self.layouts, load)
+    }
+
+    fn find_field(&self, m: &Module, field: Field, ty: Numeric) -> Option<(&Visible, SmallVec<[u32; 4]>)> {
+        let mut candidates = self.sees(field.resource).iter();
+        candidates.find_map(|it| Some((it, field.path_in(m, &self.layouts, it.variable, ty)?)))
     }
 
     /// Whether this stage may read, on every path, a field that `other` reads on some.
+    ///
+    /// A descriptor that no invocation reads need not be valid. A later stage may have no invocations at
+    /// all, so it vouches only for what was lent, which the application is told about.
     pub fn can_read(&self, m: &Module, other: &Stage, field: Field, ty: Numeric) -> bool {
-        let mut both = self.visible.iter().chain(&other.visible);
-        let is_bound = both.any(|it| it.resource == field.resource && it.is_certain);
-        (is_bound || field.resource == Resource::PushConstants) && self.find_field(m, field, ty).is_some()
+        let is_certain = |stage: &Stage| stage.sees(field.resource).iter().any(|it| it.is_certain);
+        self.find_field(m, field, ty).is_some_and(|(own, _)| {
+            let vouches = rank(other.model) < rank(self.model) || own.visibility != Visibility::Own;
+            !matches!(field.resource, Resource::UniformBuffer { .. })
+                || is_certain(self)
+                || (vouches && is_certain(other))
+        })
     }
 
     pub fn load_field(&self, m: &mut Module, anchor: Id, field: Field, ty: Numeric) -> Id {
-        let (variable, path) = self.find_field(m, field, ty).expect("a field that the stage can read");
-        if m.version >= Version::new(1, 4) {
+        let (&Visible { variable, visibility, .. }, path) =
+            self.find_field(m, field, ty).expect("a field that the stage can read");
+        let is_listed = m.version >= Version::new(1, 4) || field.resource == Resource::ViewIndex;
+        if is_listed && visibility != Visibility::Own {
             list(m, self.entry, variable);
         }
         let (indices, ty) =
             (SmallVec::<[Id; 4]>::from_iter(path.iter().map(|&it| m.constant_u32(it))), ty.declare(m));
         let pointer = point_into(m, anchor, variable, &indices, ty);
         m.emit_before(anchor, Op::Load, ty, &[pointer], &[])
-    }
-}
-
-/// Lets one stage see the uniform data that another does.
-pub fn lend(modules: &mut [Module], stages: &mut [Stage], from: usize, to: usize) {
-    let Ok([from, to]) = stages.get_disjoint_mut([from, to]) else { return };
-    for &Visible { resource, variable, .. } in &from.visible {
-        if to.visible.iter().any(|it| it.resource == resource) {
-            continue;
-        }
-        let copy = match modules.get_disjoint_mut([from.module, to.module]) {
-            Err(_) => Some((variable, false)),
-            Ok([source, target]) => {
-                let own =
-                    target.globals.iter().find(|&&id| Resource::of(target, id) == Some(resource)).copied();
-                own.map(|id| (id, false)).or_else(|| Some((copy_block(source, variable, target)?, true)))
-            }
-        };
-        to.visible.extend(copy.map(|(variable, is_copy)| Visible {
-            resource,
-            variable,
-            visibility: Visibility::Lent { is_copy },
-            is_certain: false,
-        }));
     }
 }

@@ -1,20 +1,28 @@
 //! Uniform data by its bytes, so that one stage can read what another does through its own declaration.
 
+use std::borrow::Cow;
 use std::fmt;
 
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
-use spirhone_ir::{Flags, Id, Module, Traits};
-use spirhone_spirv::{Decoration, Op, StorageClass};
+use spirhone_ir::{Id, Module, Traits};
+use spirhone_spirv::{BuiltIn, Capability, Decoration, Op, StorageClass};
 
 use super::recipe::Numeric;
 
-const MAX_DEPTH: u32 = 16;
+/// The layout of a struct with more members is looked up once.
+const FEW_MEMBERS: usize = 16;
 
-/// Memory that does not change during a draw.
+/// Data that is the same in every stage that works on a primitive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Resource {
     PushConstants,
-    UniformBuffer { set: u32, binding: u32 },
+    UniformBuffer {
+        set: u32,
+        binding: u32,
+    },
+    /// The built-in input, which needs the `MultiView` capability.
+    ViewIndex,
 }
 
 impl fmt::Display for Resource {
@@ -22,6 +30,7 @@ impl fmt::Display for Resource {
         match self {
             Self::PushConstants => write!(f, "push constants"),
             Self::UniformBuffer { set, binding } => write!(f, "uniform buffer {set}:{binding}"),
+            Self::ViewIndex => write!(f, "ViewIndex"),
         }
     }
 }
@@ -29,20 +38,90 @@ impl fmt::Display for Resource {
 impl Resource {
     /// Arrays of descriptors have none, since they may be bound in part.
     pub(super) fn of(m: &Module, variable: Id) -> Option<Self> {
-        let block = m.pointee(m.ty(variable)).filter(|&ty| m.op(ty) == Op::TypeStruct)?;
-        if m.op(variable) != Op::Variable
-            || m.traits(block).intersects(Traits::BUFFER_BLOCK | Traits::VOLATILE)
-        {
-            return None;
-        }
-        match StorageClass(m.lits(variable)[0]) {
+        let ty = m.pointee(m.ty(variable)).filter(|_| m.op(variable) == Op::Variable)?;
+        let resource = match StorageClass(m.lits(variable)[0]) {
+            StorageClass::Input if m.op(ty) == Op::TypeInt => {
+                (m.built_in(variable) == Some(BuiltIn::ViewIndex)).then_some(Self::ViewIndex)
+            }
+            _ if m.op(ty) != Op::TypeStruct => None,
+            _ if m.traits(ty).intersects(Traits::BUFFER_BLOCK | Traits::VOLATILE) => None,
             StorageClass::PushConstant => Some(Self::PushConstants),
             StorageClass::Uniform => Some(Self::UniformBuffer {
                 set: m.decoration_value(variable, Decoration::DescriptorSet)?,
                 binding: m.decoration_value(variable, Decoration::Binding)?,
             }),
             _ => None,
+        };
+        resource.filter(|resource| resource.is_plain_in(m))
+    }
+
+    /// With banks, an offset does not say which push constant is meant. With per-view attributes, no other
+    /// output may depend on the view.
+    pub(super) fn is_plain_in(self, m: &Module) -> bool {
+        match self {
+            Self::PushConstants => !m.has_capability(Capability::PushConstantBanksNV),
+            Self::ViewIndex => !m.has_capability(Capability::PerViewAttributesNV),
+            Self::UniformBuffer { .. } => true,
         }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Member {
+    offset: Option<u32>,
+    matrix_stride: u32,
+    is_row_major: bool,
+}
+
+#[derive(Clone)]
+struct Members {
+    by_index: SmallVec<[Member; FEW_MEMBERS]>,
+    /// Each offset with its member's index, in order.
+    by_offset: SmallVec<[(u32, u32); FEW_MEMBERS]>,
+}
+
+impl Members {
+    fn of(m: &Module, ty: Id) -> Self {
+        let mut by_index = SmallVec::from_elem(Member::default(), m.args(ty).len());
+        for found in m.decorations(ty) {
+            let Some(member): Option<&mut Member> = found.member.and_then(|at| by_index.get_mut(at as usize))
+            else {
+                continue;
+            };
+            match (found.kind, found.lits) {
+                (Decoration::Offset, &[offset]) => member.offset = Some(offset),
+                (Decoration::MatrixStride, &[stride]) => member.matrix_stride = stride,
+                (kind, _) => member.is_row_major |= kind == Decoration::RowMajor,
+            }
+        }
+        let mut by_offset: SmallVec<_> =
+            by_index.iter().zip(0..).filter_map(|(member, index)| Some((member.offset?, index))).collect();
+        by_offset.sort_unstable();
+        Self { by_index, by_offset }
+    }
+}
+
+/// The layouts of one module's large structs.
+#[derive(Default)]
+pub struct Layouts(FxHashMap<Id, Members>);
+
+impl Layouts {
+    /// Enters those in a variable's type.
+    pub fn learn(&mut self, m: &Module, variable: Id) {
+        let mut pending: SmallVec<[Id; 8]> = m.pointee(m.ty(variable)).into_iter().collect();
+        let mut seen = FxHashSet::default();
+        while let Some(ty) = pending.pop() {
+            if m.args(ty).len() > FEW_MEMBERS {
+                self.0.entry(ty).or_insert_with(|| Members::of(m, ty));
+            }
+            let is_new =
+                |part: &&Id| matches!(m.op(**part), Op::TypeStruct | Op::TypeArray) && seen.insert(**part);
+            pending.extend(m.args(ty).iter().filter(is_new).copied());
+        }
+    }
+
+    fn of(&self, m: &Module, ty: Id) -> Cow<'_, Members> {
+        self.0.get(&ty).map_or_else(|| Cow::Owned(Members::of(m, ty)), Cow::Borrowed)
     }
 }
 
@@ -78,7 +157,7 @@ impl Part {
         }
     }
 
-    fn child(self, m: &Module, index: u32) -> Option<Self> {
+    fn child(self, m: &Module, layouts: &Layouts, index: u32) -> Option<Self> {
         m.member_count(self.ty).filter(|&count| index < count)?;
         let ty = m.member_type(self.ty, index)?;
         if m.op(self.ty) != Op::TypeStruct {
@@ -88,14 +167,8 @@ impl Part {
                 ..self
             });
         }
-        let (mut offset, mut strides, mut is_row_major) = (None, [0, 4], false);
-        for found in m.decorations(self.ty).filter(|found| found.member == Some(index)) {
-            match found.kind {
-                Decoration::Offset => offset = found.lits.first().copied(),
-                Decoration::MatrixStride => strides[0] = *found.lits.first()?,
-                kind => is_row_major |= kind == Decoration::RowMajor,
-            }
-        }
+        let Member { offset, matrix_stride, is_row_major } = layouts.of(m, self.ty).by_index[index as usize];
+        let mut strides = [matrix_stride, 4];
         if is_row_major && strides[0] != 0 {
             strides.reverse();
         }
@@ -108,16 +181,12 @@ impl Part {
     }
 
     /// The index of the child that has the byte at `offset`.
-    fn index_of(self, m: &Module, offset: u32) -> Option<u32> {
+    fn index_of(self, m: &Module, layouts: &Layouts, offset: u32) -> Option<u32> {
         let within = offset.checked_sub(self.offset)?;
         match m.op(self.ty) {
             Op::TypeStruct => {
-                let offsets = m.decorations(self.ty).filter(|found| found.kind == Decoration::Offset);
-                offsets
-                    .filter_map(|it| Some((*it.lits.first()?, it.member?)))
-                    .filter(|it| it.0 <= within)
-                    .max()
-                    .map(|it| it.1)
+                let offsets = &layouts.of(m, self.ty).by_offset;
+                offsets[..offsets.partition_point(|it| it.0 <= within)].last().map(|it| it.1)
             }
             Op::TypeMatrix if self.row_stride > self.column_stride => {
                 (within % self.row_stride).checked_div(self.column_stride)
@@ -136,14 +205,14 @@ impl Part {
 
 impl Field {
     /// What a load reads, if that is 32-bit uniform data at a constant place.
-    pub fn of(m: &Module, load: Id) -> Option<(Self, Numeric)> {
+    pub fn of(m: &Module, layouts: &Layouts, load: Id) -> Option<(Self, Numeric)> {
         let (mut pointer, mut indices) = (m.arg(load, 0), SmallVec::<[Id; 8]>::new());
         while matches!(m.op(pointer), Op::AccessChain | Op::InBoundsAccessChain) {
             indices.extend(m.args(pointer)[1..].iter().rev().copied());
             pointer = m.arg(pointer, 0);
         }
         let resource = Resource::of(m, pointer).filter(|_| m.lits(load).is_empty())?;
-        let descend = |part: Part, &index| part.child(m, m.constant_index(index)?);
+        let descend = |part: Part, &index| part.child(m, layouts, m.constant_index(index)?);
         indices.iter().rev().try_fold(Part::block(m, pointer)?, descend)?.field(m, resource)
     }
 
@@ -154,76 +223,19 @@ impl Field {
     }
 
     /// The indices that lead to these bytes in `variable`, if it declares them with the same type.
-    pub fn path_in(self, m: &Module, variable: Id, numeric: Numeric) -> Option<SmallVec<[u32; 4]>> {
+    pub fn path_in(
+        self,
+        m: &Module,
+        layouts: &Layouts,
+        variable: Id,
+        numeric: Numeric,
+    ) -> Option<SmallVec<[u32; 4]>> {
         let (mut part, mut path) = (Part::block(m, variable)?, SmallVec::new());
         while part.field(m, self.resource) != Some((self, numeric)) {
-            let index = part.index_of(m, self.offset)?;
+            let index = part.index_of(m, layouts, self.offset)?;
             path.push(index);
-            part = part.child(m, index)?;
+            part = part.child(m, layouts, index)?;
         }
         Some(path)
-    }
-}
-
-/// Declares in `to` a block variable of `from`, unless its type needs some capability.
-pub fn copy_block(from: &Module, variable: Id, to: &mut Module) -> Option<Id> {
-    let class = StorageClass(from.lits(variable)[0]);
-    let block = copy_type(from, from.pointee(from.ty(variable))?, to, 0, &mut Vec::new())?;
-    let pointer = to.pointer_type(class, block);
-    let copy = to.create(Op::Variable, pointer, &[], &[class.0]);
-    to.globals.push(copy);
-    copy_notes(from, variable, to, copy);
-    Some(copy)
-}
-
-fn copy_type(from: &Module, ty: Id, to: &mut Module, depth: u32, done: &mut Vec<(Id, Id)>) -> Option<Id> {
-    if let Some(numeric) = Numeric::of(from, ty) {
-        return numeric.is_portable().then(|| numeric.declare(to));
-    }
-    if let Some(known) = done.iter().find(|known| known.0 == ty) {
-        return Some(known.1);
-    }
-    let args: Vec<Id> = match from.op(ty) {
-        _ if depth == MAX_DEPTH => return None,
-        Op::TypeArray => {
-            vec![
-                copy_type(from, from.arg(ty, 0), to, depth + 1, done)?,
-                to.constant_u32(from.member_count(ty)?),
-            ]
-        }
-        Op::TypeStruct => from
-            .args(ty)
-            .iter()
-            .map(|&member| copy_type(from, member, to, depth + 1, done))
-            .collect::<Option<_>>()?,
-        _ => return None,
-    };
-    let copy = to.add_type(from.op(ty), &args, &[]);
-    copy_notes(from, ty, to, copy);
-    to.describe_type(copy);
-    done.push((ty, copy));
-    Some(copy)
-}
-
-/// Copies the names, and the decorations that give the layout and the binding.
-fn copy_notes(from: &Module, id: Id, to: &mut Module, copy: Id) {
-    use Decoration as D;
-    const COPIED: [D; 9] = [
-        D::Block,
-        D::Offset,
-        D::ArrayStride,
-        D::MatrixStride,
-        D::RowMajor,
-        D::ColMajor,
-        D::DescriptorSet,
-        D::Binding,
-        D::RelaxedPrecision,
-    ];
-    to[copy].flags |= from[id].flags & Flags::RELAXED_PRECISION;
-    let notes =
-        from.notes(id).filter(|&note| from.note_decoration(note).is_none_or(|it| COPIED.contains(&it.kind)));
-    for note in notes.collect::<Vec<_>>().into_iter().rev() {
-        let note = to.create(from.op(note), Id::NONE, &[], from.lits(note));
-        to.attach(copy, note);
     }
 }

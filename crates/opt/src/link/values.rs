@@ -5,15 +5,13 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use spirhone_ir::{Flags, Func, Id, Module, Props, Table};
-use spirhone_spirv::{BuiltIn, Op, StorageClass};
+use spirhone_ir::{Flags, Id, Module, Props};
+use spirhone_spirv::Op;
 
 use super::lanes::{self, Lane};
 use super::recipe::{Action, Numeric, Recipe, StepId, carried};
 use super::stage::Stage;
-use super::uniforms::Field;
 use super::varying::SlotIndex;
-use crate::analysis::{Role, base_of};
 
 /// How many operations deep lanes are compared.
 const MAX_DEPTH: u32 = 8;
@@ -36,8 +34,6 @@ pub struct Write {
 pub struct Writes {
     /// By slot, then in order.
     pub all: Vec<Write>,
-    /// Values that are equal at all vertices of a primitive.
-    convergent: Table<Id, bool>,
     numbers: FxHashMap<Lane, StepId>,
 }
 
@@ -49,8 +45,7 @@ fn key(stage: usize, lane: Lane) -> u64 {
 impl Writes {
     pub fn of(&self, slot: SlotIndex) -> &[Write] {
         let start = self.all.partition_point(|write| write.slot < slot);
-        let count = self.all[start..].iter().take_while(|write| write.slot == slot).count();
-        &self.all[start..start + count]
+        &self.all[start..self.all.partition_point(|write| write.slot <= slot)]
     }
 
     pub fn final_value(&self, slot: SlotIndex) -> Option<&Write> {
@@ -72,7 +67,7 @@ impl Writes {
             let ty = side.piece(access).numeric.with_lanes(1);
             for (lane, slot) in side.slots(access).filter(|&(_, slot)| wanted(slot)) {
                 let lane = lanes::trace(m, Lane { value: m.arg(access.id, 1), index: lane });
-                let number = self.number((m, index), recipe, lane, ty, MAX_DEPTH);
+                let number = self.number((m, stage, index), recipe, lane, ty, MAX_DEPTH);
                 self.all.push(Write { slot, segment: access.segment, lane, number, store });
             }
         }
@@ -93,7 +88,7 @@ impl Writes {
 
     fn number(
         &mut self,
-        (m, stage): (&Module, usize),
+        (m, stage, number): (&Module, &Stage, usize),
         recipe: &mut Recipe,
         lane: Lane,
         ty: Numeric,
@@ -108,14 +103,15 @@ impl Writes {
         }
         let action = if let Some(bits) = constant_lane(m, lane) {
             Action::Constant([bits].into_iter().collect())
-        } else if let Some((field, _)) = (m.op(value) == Op::Load).then(|| Field::of(m, value)).flatten() {
+        } else if let Some((field, _)) = (m.op(value) == Op::Load).then(|| stage.field_of(m, value)).flatten()
+        {
             Action::Uniform(field.lane(index))
         } else if depth > 0 && is_plain_lanewise(m, value) {
             let operand = |&arg: &Id| {
                 let ty = Numeric::of(m, m.ty(arg)).unwrap_or(ty);
                 let lane =
                     lanes::trace(m, Lane { value: arg, index: if ty.shape.rows > 1 { index } else { 0 } });
-                self.number((m, stage), recipe, lane, ty.with_lanes(1), depth - 1)
+                self.number((m, stage, number), recipe, lane, ty.with_lanes(1), depth - 1)
             };
             let mut args: SmallVec<[StepId; 4]> = m.args(value).iter().map(operand).collect();
             let op = if m.op(value) == Op::VectorTimesScalar { Op::FMul } else { m.op(value) };
@@ -124,69 +120,11 @@ impl Writes {
             }
             Action::Apply { op, flags: carried(m, value), args, lits: SmallVec::new() }
         } else {
-            Action::Given(key(stage, lane))
+            Action::Given(key(number, lane))
         };
-        let number = recipe.add(ty, action);
-        self.numbers.insert(lane, number);
-        number
-    }
-
-    /// Whether a numbered value is equal at all vertices of a primitive, after [`Self::find_convergent`].
-    pub fn is_convergent(
-        &self,
-        recipe: &Recipe,
-        number: StepId,
-        known: &mut FxHashMap<StepId, bool>,
-    ) -> bool {
-        let mut pending: SmallVec<[StepId; 8]> = [number].into_iter().collect();
-        while let Some(&at) = pending.last() {
-            let answer = match &recipe[at].action {
-                Action::Given(key) => self.convergent.get(Id(*key as u32)),
-                _ => match recipe[at].args().iter().find(|arg| known.get(arg) != Some(&true)) {
-                    Some(arg) if !known.contains_key(arg) => {
-                        pending.push(*arg);
-                        continue;
-                    }
-                    divergent => divergent.is_none(),
-                },
-            };
-            if at == number && recipe[at].args().is_empty() {
-                return answer;
-            }
-            known.insert(at, answer);
-            pending.pop();
-        }
-        known[&number]
-    }
-
-    pub fn find_convergent(&mut self, m: &Module, func: Func) {
-        self.convergent.clear();
-        let mut last_divergent_branch = None;
-        for &block in &m[func].blocks {
-            for id in m.insts(block) {
-                let has_alike_args =
-                    || m.args(id).iter().all(|&arg| m[arg].block.is_none() || self.convergent.get(arg));
-                let is_convergent = match Role::standard(m, id) {
-                    Role::Derived if m.op(id) == Op::Phi => {
-                        let top = m[m[block].at.idom].at.index;
-                        !m.starts_cycle(block)
-                            && last_divergent_branch.is_none_or(|at| at < top)
-                            && has_alike_args()
-                    }
-                    Role::Derived | Role::Ignored => has_alike_args(),
-                    Role::Source => is_same_for_primitive(m, base_of(m, m.arg(id, 0))),
-                    Role::Pinned if m[block].succs().len() > 1 && id == m.terminator(block) => {
-                        last_divergent_branch =
-                            if has_alike_args() { last_divergent_branch } else { Some(m[block].at.index) };
-                        false
-                    }
-                    Role::Pinned => false,
-                };
-                if is_convergent {
-                    self.convergent.set(id, true);
-                }
-            }
-        }
+        let step = recipe.add(ty, action);
+        self.numbers.insert(lane, step);
+        step
     }
 }
 
@@ -207,14 +145,4 @@ fn is_plain_lanewise(m: &Module, id: Id) -> bool {
         && lanes::is_lanewise(m, id)
         && !m[id].flags.intersects(Flags::DECORATED | Flags::FAST_MATH_MODE)
         && m.args(id).iter().all(|&arg| lanes::lane_count(m, arg).is_some())
-}
-
-/// Attributes never are: only the application knows their input rate.
-fn is_same_for_primitive(m: &Module, input: Id) -> bool {
-    use BuiltIn as B;
-    m.storage_class(m.ty(input)) == Some(StorageClass::Input)
-        && matches!(
-            m.built_in(input),
-            Some(B::InstanceIndex | B::BaseVertex | B::BaseInstance | B::DrawIndex | B::ViewIndex)
-        )
 }

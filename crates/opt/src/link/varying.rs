@@ -45,6 +45,10 @@ impl Qualifiers {
         DECORATIONS.iter().filter(move |entry| self.contains(entry.0)).map(|entry| entry.2)
     }
 
+    pub fn decorations(self) -> impl Iterator<Item = Decoration> {
+        DECORATIONS.iter().filter(move |entry| self.contains(entry.0)).map(|entry| entry.1)
+    }
+
     /// Those that an input or an output of `m` may carry.
     pub fn for_side(mut self, m: &Module, class: StorageClass) -> Self {
         if class == StorageClass::Output {
@@ -128,6 +132,8 @@ bitflags! {
         const FOREIGN = 1 << 9;
         /// Written in a way that names no single piece.
         const WRITTEN_ANYWHERE = 1 << 10;
+        /// A load names a single piece of it.
+        const LOADED = 1 << 11;
     }
 }
 
@@ -206,12 +212,15 @@ pub struct Interface {
     pub pieces: Vec<Piece>,
     /// The facts of all variables, built-ins included.
     pub facts: Facts,
+    /// By slot, one more than the index of its piece.
+    owners: Vec<u16>,
 }
 
 impl Interface {
     pub fn clear(&mut self) {
         self.varyings.clear();
         self.pieces.clear();
+        self.owners.clear();
         self.facts = Facts::empty();
     }
 
@@ -223,9 +232,22 @@ impl Interface {
         self.pieces_of(varying).iter().flat_map(Piece::slots)
     }
 
+    pub fn piece_at(&self, slot: SlotIndex) -> Option<&Piece> {
+        self.pieces.get(usize::from(*self.owners.get(slot)?).checked_sub(1)?)
+    }
+
+    pub fn varying_at(&self, slot: SlotIndex) -> Option<&Varying> {
+        let piece = usize::from(*self.owners.get(slot)?).checked_sub(1)?;
+        self.varyings.get(self.varyings.partition_point(|it| it.pieces.end <= piece))
+    }
+
     /// One more than the highest location.
     pub fn location_bound(&self) -> u32 {
-        self.pieces.iter().map(|piece| piece.end().div_ceil(4)).max().unwrap_or(0)
+        location_of(self.slot_bound())
+    }
+
+    pub fn slot_bound(&self) -> usize {
+        self.owners.len()
     }
 
     /// The locations that the variables which `count` take.
@@ -295,6 +317,9 @@ impl Interface {
             let position = first * 4 + outer.component;
             let piece = Piece { ty, numeric, position, qualifiers: outer.qualifiers, path: path.clone() };
             *location = Some(piece.end().div_ceil(4));
+            self.owners
+                .resize(self.owners.len().max(piece.end().div_ceil(4) as usize * SLOTS_PER_LOCATION), 0);
+            piece.slots().for_each(|slot| self.owners[slot] = self.pieces.len() as u16 + 1);
             self.pieces.push(piece);
             return Ok(());
         }
@@ -326,40 +351,4 @@ impl Interface {
         }
         Ok(())
     }
-}
-
-/// Gives a variable a place and qualifiers, instead of those that it has.
-pub fn place(m: &mut Module, variable: Id, location: u32, qualifiers: Qualifiers) {
-    m[variable].flags -= Flags::RELAXED_PRECISION;
-    m.retain_notes(variable, |m, note| m.note_decoration(note).is_none());
-    m.decorate(variable, Decoration::Location, &[location]);
-    for entry in DECORATIONS.iter().filter(|entry| qualifiers.contains(entry.0)) {
-        m.decorate(variable, entry.1, &[]);
-    }
-}
-
-/// Adds a global to an entry point's interface, if it is not there.
-pub fn list(m: &mut Module, entry: Id, variable: Id) {
-    if !m.args(entry).contains(&variable) {
-        let args: SmallVec<[Id; 24]> = m.args(entry).iter().copied().chain([variable]).collect();
-        m.rewrite(entry, Op::EntryPoint, &args, &SmallVec::<[u32; 8]>::from_slice(m.lits(entry)));
-    }
-}
-
-/// Declares an input or an output that holds one `ty`, or one for each of `vertices`.
-pub fn declare(m: &mut Module, entry: Id, class: StorageClass, ty: Id, vertices: Id) -> Id {
-    let ty = if vertices.is_some() { m.intern_type(Op::TypeArray, &[ty, vertices], &[]) } else { ty };
-    let pointer = m.pointer_type(class, ty);
-    let variable = m.create(Op::Variable, pointer, &[], &[class.0]);
-    m.globals.push(variable);
-    list(m, entry, variable);
-    variable
-}
-
-/// A pointer to the `ty` that `indices` lead to. Those that are `NONE` are left out.
-pub fn point_into(m: &mut Module, anchor: Id, base: Id, indices: &[Id], ty: Id) -> Id {
-    let args: SmallVec<[Id; 4]> = [base].iter().chain(indices).filter_map(|id| id.get()).collect();
-    let Some(class) = m.storage_class(m.ty(base)).filter(|_| args.len() > 1) else { return base };
-    let pointer = m.pointer_type(class, ty);
-    m.emit_before(anchor, Op::AccessChain, pointer, &args, &[])
 }

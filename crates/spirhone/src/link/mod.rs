@@ -152,12 +152,12 @@ impl Linker {
     fn run(&mut self, inputs: &[&[u32]], pipelines: &[Vec<Selection>]) -> Result<Linked, LinkError> {
         let Buffers { reader, modules, pipeline, linker, writer } = &mut *self.buffers;
         modules.resize_with(inputs.len().max(modules.len()), Module::default);
-        let (modules, job) = (&mut modules[..inputs.len()], &self.job);
+        let (modules, job, goal) = (&mut modules[..inputs.len()], &self.job, self.goal);
         let prepare = |first: usize, part: &mut [Module], reader: &mut Reader, pipeline: &mut Pipeline| {
             part.iter_mut().zip(first..).try_for_each(|(m, index)| {
                 guarded(|| {
                     job.read_into(reader, inputs[index], m)?;
-                    job.prepare(m, pipeline, WORK_BEFORE)
+                    job.prepare_unshrunk(m, pipeline, WORK_BEFORE, goal)
                 })
                 .map_err(in_module(index))
             })
@@ -178,7 +178,7 @@ impl Linker {
                 others.into_iter().try_for_each(|other| other.join().expect("a guarded job"))
             })?;
         }
-        let report = linker.link(modules, pipelines, (pipeline, self.goal), self.settings);
+        let report = linker.link(modules, pipelines, (pipeline, goal), self.settings);
         if let Some(fault) = pipeline.trace.fault.take() {
             return Err(Error::Internal(fault).into());
         }

@@ -4,11 +4,11 @@
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use libtest_mimic::Trial;
-use spirhone::format::load;
+use spirhone::format::{DisassembleOptions, assemble, disassemble, load};
 use spirhone::link::{Linked, Linker, Selection, stage_name};
-use spirhone::verify::{Options, Verdict, verify_pipeline};
+use spirhone::verify::{Options, RunOptions, Verdict, run_pipeline, verify_pipeline};
 use spirhone_filetest::{assembly_files, split_flags, tests_folder};
 
 pub fn trials() -> Result<Vec<Trial>> {
@@ -17,6 +17,9 @@ pub fn trials() -> Result<Vec<Trial>> {
     };
     let mut trials = vec![
         trial("shared-shaders", Box::new(shared_shaders)),
+        trial("one-module-with-many-pipelines", Box::new(one_module_with_many_pipelines)),
+        trial("banked-push-constants-stay", Box::new(banked_push_constants_stay)),
+        trial("size-is-optimized-last", Box::new(size_is_optimized_last)),
         trial("verify-sees-a-wrong-link", Box::new(verify_sees_a_wrong_link)),
     ];
     for entry in fs::read_dir(tests_folder().join("link"))? {
@@ -95,7 +98,81 @@ fn verify_sees_a_wrong_link() -> Result<()> {
         let fragment = mixed.stages(0).last().context("no stage")?.0.module;
         mixed.modules[fragment].clone_from(&inputs[fragment]);
         let report = verify_pipeline(&inputs, &mixed.modules, &Options::default())?;
-        ensure!(matches!(report.verdict, Verdict::Different(_)), "{name} {report}");
+        let Verdict::Different(difference) = &report.verdict else { bail!("{name} {report}") };
+        // Its inputs show it: the last stage differs, and that of a right link does not.
+        let options = RunOptions {
+            inputs: Some(difference.inputs.as_deref().context("no inputs")?),
+            ..RunOptions::default()
+        };
+        let last = |modules: &[Vec<u32>]| -> Result<_> {
+            let results: serde_json::Value = run_pipeline(modules, &options)?.results.parse()?;
+            Ok(results["stages"].as_array().and_then(|all| all.last()).context("no stage")?["invocations"]
+                .clone())
+        };
+        ensure!(last(&inputs)? != last(&mixed.modules)?, "{name}");
+        ensure!(last(&inputs)? == last(&Linker::parse(["-O"])?.link(&inputs)?.modules)?, "{name}");
     }
+    Ok(())
+}
+
+fn text_of(words: &[u32]) -> Result<String> {
+    Ok(disassemble(words, DisassembleOptions::default())?)
+}
+
+/// In another bank, the same offset is another constant.
+fn banked_push_constants_stay() -> Result<()> {
+    let mut inputs = modules("invariant.")?;
+    let banked = text_of(&inputs[0])?
+        .replace("OpCapability Shader", "OpCapability Shader\nOpCapability PushConstantBanksNV\nOpExtension \"SPV_NV_push_constant_bank\"")
+        .replace("OpDecorate %Push Block", "OpDecorate %Push Block\nOpDecorate %push BankNV 1");
+    inputs[0] = assemble(&banked, None)?;
+    let linked = checked_linker("-O")?.link(&inputs)?;
+    ensure!(linked.report.interfaces[0].after.components == 2, "{}", describe(&linked, 0));
+    Ok(())
+}
+
+/// A member is dead only once its output is, and must still be there when a neighbour could use it.
+fn size_is_optimized_last() -> Result<()> {
+    let inputs = modules("invariant.")?;
+    let [speed, size] = ["-O", "-Os"].map(|flags| checked_linker(flags)?.link(&inputs).context(flags));
+    ensure!(describe(&speed?, 0) == describe(&size?, 0));
+    let inputs = modules("pack.")?;
+    for module in checked_linker("-Os")?.link(&inputs)?.modules {
+        let again = spirhone::Optimizer::new(spirhone::Options::parse(["-Os"])?).run(&module)?;
+        ensure!(again.len() == module.len(), "{}\n{}", text_of(&module)?, text_of(&again)?);
+    }
+    Ok(())
+}
+
+/// Each pipeline sends an attribute and a constant of its own. The last has the vertex shader of the first.
+fn one_module_with_many_pipelines() -> Result<()> {
+    let each = |text: &str| String::from_iter((0..4).map(|nth| text.replace('#', &nth.to_string())));
+    let text = [
+        "OpCapability Shader\nOpMemoryModel Logical GLSL450\n",
+        &each("OpEntryPoint Vertex %v# \"v#\" %at# %a# %b#\nOpEntryPoint Fragment %f# \"f#\" %x# %y# %color#\n"),
+        &each("OpExecutionMode %f# OriginUpperLeft\n"),
+        &each(
+            "OpDecorate %at# Location 0\nOpDecorate %a# Location 0\nOpDecorate %b# Location 1
+             OpDecorate %x# Location 0\nOpDecorate %y# Location 1\nOpDecorate %color# Location 0\n",
+        ),
+        "%void = OpTypeVoid\n%action = OpTypeFunction %void\n%float = OpTypeFloat 32
+         %in = OpTypePointer Input %float\n%out = OpTypePointer Output %float\n",
+        &each(
+            "%at# = OpVariable %in Input\n%a# = OpVariable %out Output\n%b# = OpVariable %out Output
+             %x# = OpVariable %in Input\n%y# = OpVariable %in Input\n%color# = OpVariable %out Output
+             %k# = OpConstant %float #.5\n",
+        ),
+        &each(
+            "%v# = OpFunction %void None %action\n%ve# = OpLabel\n%value# = OpLoad %float %at#
+             OpStore %a# %value#\nOpStore %b# %k#\nOpReturn\nOpFunctionEnd
+             %f# = OpFunction %void None %action\n%fe# = OpLabel\n%p# = OpLoad %float %x#\n%q# = OpLoad %float %y#
+             %r# = OpFMul %float %p# %q#\nOpStore %color# %r#\nOpReturn\nOpFunctionEnd\n",
+        ),
+    ];
+    let stage = |name: String| Selection { module: 0, entry_point: Some(name) };
+    let pipelines = [0, 1, 2, 3].map(|nth| vec![stage(format!("v{}", nth % 3)), stage(format!("f{nth}"))]);
+    let linked = checked_linker("-O")?.link_pipelines(&[assemble(&text.concat(), None)?], &pipelines)?;
+    ensure!(linked.warnings.is_empty(), "{:?}", linked.warnings);
+    ensure!((0..4).all(|nth| describe(&linked, nth) == "vertex: 2 -> 1 locations\n  0 float\n"));
     Ok(())
 }

@@ -1,310 +1,174 @@
-//! Moves work on inputs into the stage before.
+//! Moves work into the stage before.
 //!
 //! An input affects nothing but through its post-dominators in the use graph. So if the stage before can
-//! compute one of those, it sends that in place of the input, and all between them dies here.
-//!
-//! It can compute any pure function of uniforms and of values that it gets from one vertex: flat inputs,
-//! convergent ones, or one element of an array of vertices. Of interpolated inputs it can compute only
-//! affine functions, which commute with interpolation up to rounding.
+//! compute one of those ([`kinds`](super::kinds)), it sends that in place of the input, and all between
+//! them dies here. Where there is none, several values together may still stand between the inputs and
+//! the rest ([`cut`](super::cut)). Last, costly work fills the lanes that flat locations have to spare.
 
-use smallvec::SmallVec;
+use std::cmp::Reverse;
+
 use spirhone_ir::{Flags, Id, Module, Scalar, Table};
 use spirhone_spirv::Op;
 
 use super::Pair;
+use super::cut::Cutter;
+use super::kinds::{Kind, Kinds};
 use crate::analysis::{Role, UseGraph, UseTree};
 use crate::link::border::Border;
+use crate::link::declare::point_into;
 use crate::link::lanes::{self, Lane, Mask, gather, lanes_in};
-use crate::link::plan::{Slot, is_interpolated};
-use crate::link::recipe::{Action, Numeric, Recipe, StepId};
+use crate::link::plan::Slot;
+use crate::link::recipe::{Numeric, Recipe, StepId};
 use crate::link::report::MovedInstruction;
 use crate::link::scan::is_arithmetic;
-use crate::link::varying::{Qualifiers, SlotIndex, point_into};
+use crate::link::varying::{Qualifiers, SlotIndex};
 
-/// What a lane depends on.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-enum Kind {
-    /// Constants, and uniforms that both stages see.
-    Uniform,
-    /// Also inputs that are equal at all vertices.
-    Convergent,
-    /// Also inputs from the provoking vertex, or from the vertex with this index.
-    OneVertex(Id),
-    Interpolated(Qualifiers),
-    /// Something that the stage before does not have.
-    #[default]
-    Fixed,
-}
+/// The scalar operations that an added component must save. Fetching it costs about one.
+const WORTH_A_COMPONENT: u32 = 3;
+/// How many values are tried for one input, or for the spare lanes, before the search gives up.
+const MAX_ATTEMPTS: usize = 16;
 
-impl Kind {
-    fn join(self, other: Self) -> Self {
-        match (self, other) {
-            (Self::Uniform, kind)
-            | (kind, Self::Uniform)
-            | (Self::Convergent, kind)
-            | (kind, Self::Convergent) => kind,
-            _ if self == other => self,
-            _ => Self::Fixed,
-        }
-    }
-
-    fn is_from_inputs(self) -> bool {
-        !matches!(self, Self::Uniform | Self::Fixed)
-    }
-}
-
-/// By lane. Any other value has one kind four times.
-#[derive(Clone, Copy, Default)]
-struct Value {
-    kinds: [Kind; 4],
-    /// One more than the slot that a lane is a copy of.
-    origins: [u16; 4],
-}
-
-struct Move {
+/// A value that the stage before could send.
+#[derive(Clone, Copy)]
+struct Offer {
     root: Id,
     lanes: Mask,
     vertex: Id,
     /// What is sent.
     ty: Numeric,
     qualifiers: Qualifiers,
+    is_convergent: bool,
+    /// A boolean travels as an integer, and takes a comparison to get back.
+    is_bool: bool,
+}
+
+impl Offer {
+    fn of(m: &Module, kinds: &Kinds, root: Id) -> Option<Self> {
+        let (kind, lanes) = (kinds.of(m, root), kinds.used(m, root));
+        let own = lanes::lane_count(m, root).and(Numeric::of(m, m.ty(root)))?;
+        let is_bool = own.shape.scalar == Scalar::Bool;
+        let (mut qualifiers, vertex) = match kind {
+            Kind::Fixed => return None,
+            Kind::Interpolated(qualifiers) => (qualifiers, Id::NONE),
+            Kind::OneVertex(vertex) if vertex.is_some() => (Qualifiers::empty(), vertex),
+            _ => (Qualifiers::FLAT, Id::NONE),
+        };
+        qualifiers.set(Qualifiers::RELAXED, !is_bool && m[root].flags.contains(Flags::RELAXED_PRECISION));
+        let ty = if is_bool { Numeric::UINT } else { own }.with_lanes(lanes.count_ones());
+        let is_convergent = kind == Kind::Convergent;
+        (lanes != 0).then_some(Self { root, lanes, vertex, ty, qualifiers, is_convergent, is_bool })
+    }
+}
+
+struct Move {
+    offer: Offer,
     location: u32,
     step: StepId,
 }
 
+/// What dies with an instruction, since that post-dominates it.
+#[derive(Clone, Copy, Default)]
+struct Below {
+    instructions: u32,
+    operations: u32,
+    slots: u32,
+}
+
 #[derive(Default)]
 pub struct Backward {
-    values: Table<Id, Value>,
+    kinds: Kinds,
+    cutter: Cutter,
+    graph: UseGraph,
+    below: Table<Id, Below>,
+    tried: Table<Id, bool>,
     recipe: Recipe,
 }
 
+/// Chooses the moves of one round.
+struct Chooser<'a> {
+    m: &'a Module,
+    pair: &'a Pair<'a>,
+    kinds: &'a Kinds,
+    tree: &'a UseTree<'a>,
+    below: &'a Table<Id, Below>,
+    /// For each slot that has one, the lowest instruction through which all its uses act.
+    tops: &'a [(SlotIndex, Id)],
+    recipe: &'a mut Recipe,
+    /// As they will be after the moves.
+    slots: Vec<Slot>,
+    moves: Vec<Move>,
+}
+
 impl Backward {
-    /// Returns the instructions that left the consumer.
-    pub fn run(&mut self, modules: &mut [Module], pair: &Pair) -> Vec<MovedInstruction> {
-        let m = &modules[pair.consumer.module];
-        if !self.classify_inputs(pair)
-            || !self.classify(
-                m,
-                pair,
-                &Border::new(modules, pair.consumer, pair.producer, pair.plan.fast_math),
-            )
-        {
-            return Vec::new();
-        }
-        let graph = UseGraph::new(m, pair.consumer.scan.functions[0], |id| Role::standard(m, id));
-        let tree = graph.post_dominators();
-        let moves = self.choose(m, pair, &graph, &tree);
-        let has_moved =
-            |&&id: &&Id| is_arithmetic(m, id) && moves.iter().any(|it| tree.dominates(it.root, id));
-        let moved =
-            graph.instructions().iter().filter(has_moved).map(|&id| MovedInstruction::of(m, id)).collect();
-        moves.iter().for_each(|it| self.apply(modules, pair, it));
-        modules[pair.consumer.module].resolve_body(pair.consumer.scan.functions[0]);
-        moved
-    }
-
-    /// Returns whether any input may take part.
-    fn classify_inputs(&mut self, pair: &Pair) -> bool {
-        let (side, plan, mut any) = (&pair.consumer.scan.inputs, &*pair.plan, false);
-        self.values.clear();
-        for load in &side.loads {
-            let mut value = Value::default();
-            for (lane, at) in side.slots(load) {
-                let slot = &plan.slots[at];
-                let is_free = slot.is_loose() && !slot.is_pinned && slot.ty.is_some_and(Numeric::is_portable);
-                let kind = match is_interpolated(slot, plan.interpolates) {
-                    _ if !is_free || plan.writes[0].final_value(at).is_none() => Kind::Fixed,
-                    _ if slot.qualifiers.contains(Qualifiers::PER_VERTEX) => Kind::Fixed,
-                    _ if slot.is_convergent => Kind::Convergent,
-                    true if plan.fast_math => Kind::Interpolated(slot.qualifiers - Qualifiers::RELAXED),
-                    true => Kind::Fixed,
-                    false => Kind::OneVertex(load.vertex),
-                };
-                (value.kinds[lane as usize], value.origins[lane as usize]) = (kind, at as u16 + 1);
-                any |= kind != Kind::Fixed;
-            }
-            self.values.set(load.id, value);
-        }
-        any
-    }
-
-    /// Returns whether any arithmetic on inputs could move.
-    fn classify(&mut self, m: &Module, pair: &Pair, border: &Border) -> bool {
-        let (scan, mut any) = (&pair.consumer.scan, false);
-        let uniform = Value { kinds: [Kind::Uniform; 4], ..Value::default() };
-        for id in m.body(scan.functions[0]) {
-            if m.op(id) == Op::Load && border.passes_load(id) {
-                self.values.set(id, uniform);
-            }
-            if !m.effects(id).has(spirhone_ir::Props::PURE) || m.shape_of(id).is_none() {
-                continue;
-            }
-            for &arg in m.args(id) {
-                if m[arg].block.is_none()
-                    && self.values.get(arg).kinds[0] == Kind::Fixed
-                    && border.passes_global(arg)
-                {
-                    self.values.set(arg, uniform);
-                }
-            }
-            let value = match lanes::is_move(m, id) {
-                true => self.moved(m, id, border),
-                false if scan.is_frozen(m, id) => continue,
-                false => self.computed(m, id, border),
-            };
-            any |= is_arithmetic(m, id) && value.kinds.iter().any(|kind| kind.is_from_inputs());
-            self.values.set(id, value);
-        }
-        any
-    }
-
-    fn moved(&self, m: &Module, id: Id, border: &Border) -> Value {
-        let mut value = Value::default();
-        for index in lanes_in(lanes::all_of(m, id)) {
-            let Some(from) = lanes::moved_from(m, Lane { value: id, index }) else {
-                value.kinds[index as usize] = Kind::Uniform;
-                continue;
-            };
-            let source = self.values.get(from.value);
-            value.kinds[index as usize] = source.kinds[from.index as usize];
-            value.origins[index as usize] = source.origins[from.index as usize];
-        }
-        if value.kinds != [Kind::Fixed; 4] && !border.passes(id) {
-            value.kinds = [Kind::Fixed; 4];
-        }
-        value
-    }
-
-    fn computed(&self, m: &Module, id: Id, border: &Border) -> Value {
-        let mut value = Value::default();
-        let result = |mask: Mask| {
-            let operand = |&arg: &Id| {
-                self.kind(
-                    arg,
-                    lanes::all_of(m, arg) & if lanes::lane_count(m, arg) > Some(1) { mask } else { 1 },
-                )
-            };
-            let operands: SmallVec<[Kind; 4]> = m.args(id).iter().map(operand).collect();
-            match operands.iter().fold(Kind::Uniform, |all, &kind| all.join(kind)) {
-                kind @ Kind::Interpolated(_) if !border.commutes(id, |at| operands[at] == kind) => {
-                    Kind::Fixed
-                }
-                kind => kind,
-            }
-        };
-        if lanes::is_lanewise(m, id) {
-            lanes_in(lanes::all_of(m, id)).for_each(|lane| value.kinds[lane as usize] = result(1 << lane));
-        } else {
-            value.kinds = [result(lanes::ALL); 4];
-        }
-        if value.kinds != [Kind::Fixed; 4] && border.passes(id) { value } else { Value::default() }
-    }
-
-    fn kind(&self, id: Id, mask: Mask) -> Kind {
-        let kinds = self.values.get(id).kinds;
-        lanes_in(mask).fold(Kind::Uniform, |all, lane| all.join(kinds[lane as usize]))
-    }
-
-    /// For each slot, the lowest instruction through which all its uses act.
-    fn post_dominators_of_slots(
-        &self,
-        m: &Module,
+    /// Returns the instructions that left the consumer, and whether that filled spare lanes, of which it
+    /// may take `spare`.
+    pub fn run(
+        &mut self,
+        modules: &mut [Module],
         pair: &Pair,
-        graph: &UseGraph,
-        tree: &UseTree,
-    ) -> Vec<(SlotIndex, Id)> {
-        let scan = &pair.consumer.scan;
-        let mut tops: Vec<Option<Option<Id>>> = vec![None; pair.plan.slots.len()];
-        for &user in graph.instructions().iter().filter(|&&id| !lanes::is_move(m, id)) {
-            let wanted =
-                if m.effects(user).has(spirhone_ir::Props::PURE) { scan.used.get(user) } else { lanes::ALL };
-            lanes::for_needed(m, user, wanted, |arg, mask| {
-                let origins = self.values.get(arg).origins;
-                for at in lanes_in(mask).filter_map(|lane| origins[lane as usize].checked_sub(1)) {
-                    let top = &mut tops[usize::from(at)];
-                    *top = Some(top.unwrap_or(Some(user)).and_then(|top| tree.common_ancestor([top, user])));
-                }
-            });
+        spare: usize,
+    ) -> (Vec<MovedInstruction>, bool) {
+        let (m, func) = (&modules[pair.consumer.module], pair.consumer.scan.functions[0]);
+        let is_flat = |slot: &&Slot| slot.is_loose() && slot.qualifiers.contains(Qualifiers::FLAT);
+        let spare = spare.min(pair.plan.slots.iter().filter(is_flat).count().wrapping_neg() % 4);
+        let border = || Border::new(modules, pair.consumer, pair.producer, pair.plan.fast_math);
+        if !self.kinds.classify_inputs(pair) || !self.kinds.classify(m, pair, &border(), spare > 0) {
+            return (Vec::new(), false);
         }
-        // A read in a callee is not in the graph.
-        for load in scan.inputs.loads.iter().filter(|load| graph.role(load.id) == Role::Ignored) {
-            scan.inputs.slots(load).for_each(|(_, at)| tops[at] = None);
-        }
-        tops.into_iter().enumerate().filter_map(|(at, top)| Some((at, top??))).collect()
-    }
-
-    fn choose(&mut self, m: &Module, pair: &Pair, graph: &UseGraph, tree: &UseTree) -> Vec<Move> {
-        let scan = &pair.consumer.scan;
-        let used = |id: Id| scan.used.get(id) & lanes::all_of(m, id);
-        let mut work = Table::<Id, u32>::default();
+        self.graph.rebuild(m, func, |id| Role::standard(m, id));
+        let (kinds, graph, tree) = (&self.kinds, &self.graph, &self.graph.post_dominators());
+        let tops = &post_dominators_of_slots(m, pair, kinds, graph, tree);
+        let below = &mut self.below;
+        below.clear();
+        tops.iter().for_each(|&(_, top)| below.entry(top).slots += 1);
         for id in tree.top_down().rev() {
-            *work.entry(id) += u32::from(is_arithmetic(m, id));
-            tree.immediate(id).into_iter().for_each(|above| *work.entry(above) += work.get(id));
+            let own = below.entry(id);
+            if is_arithmetic(m, id) {
+                own.instructions += 1;
+                own.operations += u32::from(m.effects(id).cost) * kinds.used(m, id).count_ones();
+            }
+            let own = *own;
+            if let Some(above) = tree.immediate(id).map(|above| below.entry(above)) {
+                above.instructions += own.instructions;
+                above.operations += own.operations;
+                above.slots += own.slots;
+            }
         }
-        let tops = self.post_dominators_of_slots(m, pair, graph, tree);
-        let (mut slots, mut moves) = (pair.plan.slots.clone(), Vec::<Move>::new());
-        let mut tried = Table::<Id, bool>::default();
         self.recipe.clear();
-        for &(_, top) in &tops {
-            let chain = std::iter::successors(Some(top), |&id| tree.immediate(id));
-            let chain: Vec<Id> = chain
-                .take_while(|&id| self.kind(id, used(id)).is_from_inputs() && tried.insert(id))
-                .collect();
-            for &root in chain.iter().rev() {
-                let Some(own) = lanes::lane_count(m, root).and(Numeric::of(m, m.ty(root))) else { continue };
-                // A boolean travels as an integer, and takes a comparison to get back.
-                let is_bool = own.shape.scalar == Scalar::Bool;
-                let ty = if is_bool { Numeric::UINT } else { own }.with_lanes(used(root).count_ones());
-                let freed: Vec<SlotIndex> =
-                    tops.iter().filter(|it| tree.dominates(root, it.1)).map(|it| it.0).collect();
-                let overlaps =
-                    |other: &Move| tree.dominates(other.root, root) || tree.dominates(root, other.root);
-                if work.get(root) <= is_bool.into()
-                    || freed.len() < ty.shape.count()
-                    || moves.iter().any(overlaps)
-                {
-                    continue;
-                }
-                let kind = self.kind(root, used(root));
-                let (mut qualifiers, vertex) = match kind {
-                    Kind::Interpolated(qualifiers) => (qualifiers, Id::NONE),
-                    Kind::OneVertex(vertex) if vertex.is_some() => (Qualifiers::empty(), vertex),
-                    _ => (Qualifiers::FLAT, Id::NONE),
-                };
-                qualifiers
-                    .set(Qualifiers::RELAXED, !is_bool && m[root].flags.contains(Flags::RELAXED_PRECISION));
-                let class = Slot::sent(ty, qualifiers, 0, kind == Kind::Convergent);
-                if let Some(location) = pair.exchange(&mut slots, &freed, ty, class) {
-                    let step = self.copy(m, root);
-                    moves.push(Move { root, lanes: used(root), vertex, ty, qualifiers, location, step });
-                    break;
-                }
+        let (recipe, slots) = (&mut self.recipe, pair.plan.slots.clone());
+        let mut chooser = Chooser { m, pair, kinds, tree, below, tops, recipe, slots, moves: Vec::new() };
+        chooser.climb(&mut self.tried);
+        if chooser.moves.is_empty() {
+            chooser.cut(&mut self.cutter, graph);
+        }
+        let fills = chooser.moves.is_empty() && spare > 0;
+        if fills {
+            chooser.fill(graph, spare);
+        }
+        let moves = chooser.moves;
+
+        // An instruction has left if it was sent, or if all its users have left.
+        let (has_left, mut moved) = (&mut self.tried, Vec::new());
+        has_left.clear();
+        moves.iter().for_each(|it| has_left.set(it.offer.root, true));
+        for &id in graph.instructions().iter().rev().filter(|_| !moves.is_empty()) {
+            if has_left.get(id)
+                || (graph.users(id).len() > 0 && graph.users(id).all(|user| has_left.get(user)))
+            {
+                has_left.set(id, true);
+                moved.extend(is_arithmetic(m, id).then(|| MovedInstruction::of(m, id)));
             }
         }
-        moves
-    }
-
-    /// Lanes that are fixed are not among those that `root` needs, so zero serves for them.
-    fn copy(&mut self, m: &Module, root: Id) -> StepId {
-        self.recipe.copy(m, root, |recipe, id, ty| {
-            let Value { kinds, origins } = self.values.get(id);
-            if kinds == [Kind::Fixed; 4] {
-                return Some(recipe.zero(ty));
-            }
-            let lane = |lane: usize| match kinds[lane] {
-                Kind::Fixed => recipe.zero(ty.with_lanes(1)),
-                _ => recipe.add(ty.with_lanes(1), Action::Given(u64::from(origins[lane]) - 1)),
-            };
-            let is_input = m.op(id) == Op::Load && origins != [0; 4];
-            match is_input.then(|| (0..ty.shape.count()).map(lane).collect::<SmallVec<[StepId; 4]>>())?[..] {
-                [only] => Some(only),
-                ref all => Some(recipe.apply(ty, Op::CompositeConstruct, all, &[])),
-            }
-        })
+        moved.reverse();
+        if !moved.is_empty() {
+            moves.iter().for_each(|it| self.apply(modules, pair, it));
+            modules[pair.consumer.module].resolve_body(func);
+        }
+        (moved, fills && !moves.is_empty())
     }
 
     fn apply(&self, modules: &mut [Module], pair: &Pair, chosen: &Move) {
-        let &Move { root, lanes, vertex, ty, qualifiers, location, step } = chosen;
+        let &Move { offer: Offer { root, lanes, vertex, ty, qualifiers, .. }, location, step } = chosen;
         let inputs = &pair.consumer.scan.inputs;
         let like = inputs.loads.iter().find(|load| vertex.is_some() && load.vertex == vertex);
         let vertices = like.map_or(Id::NONE, |load| inputs.varying(load).vertices);
@@ -341,5 +205,105 @@ impl Backward {
             .for_each(|(lane, index)| spread[lane as usize] = Some(Lane { value, index }));
         let value = gather(m, root, m.ty(root), &spread);
         m.replace(root, value);
+    }
+}
+
+fn post_dominators_of_slots(
+    m: &Module,
+    pair: &Pair,
+    kinds: &Kinds,
+    graph: &UseGraph,
+    tree: &UseTree,
+) -> Vec<(SlotIndex, Id)> {
+    let inputs = &pair.consumer.scan.inputs;
+    let mut tops: Vec<Option<Option<Id>>> = vec![None; pair.plan.slots.len()];
+    for &user in graph.instructions().iter().filter(|&&id| !lanes::is_move(m, id)) {
+        lanes::for_needed(m, user, kinds.demand.wanted(m, user), |value, mask| {
+            for at in lanes_in(mask).filter_map(|index| kinds.origin(Lane { value, index })) {
+                tops[at] =
+                    Some(tops[at].unwrap_or(Some(user)).and_then(|top| tree.common_ancestor([top, user])));
+            }
+        });
+    }
+    // A read in a callee is not in the graph.
+    for load in inputs.loads.iter().filter(|load| graph.role(load.id) == Role::Ignored) {
+        inputs.slots(load).for_each(|(_, at)| tops[at] = None);
+    }
+    tops.into_iter().enumerate().filter_map(|(at, top)| Some((at, top??))).collect()
+}
+
+impl Chooser<'_> {
+    /// Takes the offers together, unless that costs a location.
+    fn take(&mut self, offers: &[Offer], freed: &[SlotIndex]) -> bool {
+        let vectors =
+            Vec::from_iter(offers.iter().map(|it| Slot::sent(it.ty, it.qualifiers, it.is_convergent)));
+        let Some(first) = self.pair.exchange(&mut self.slots, freed, &vectors) else { return false };
+        for (&offer, location) in offers.iter().zip(first..) {
+            let step = self.kinds.copy(self.recipe, (self.m, self.pair.consumer), offer.root);
+            self.moves.push(Move { offer, location, step });
+        }
+        true
+    }
+
+    /// Takes one offer for the slots that it post-dominates.
+    fn take_alone(&mut self, offer: Offer) -> bool {
+        let (tree, root) = (self.tree, offer.root);
+        let freed = Vec::from_iter(self.tops.iter().filter(|it| tree.dominates(root, it.1)).map(|it| it.0));
+        let overlaps =
+            |other: &Move| tree.dominates(other.offer.root, root) || tree.dominates(root, other.offer.root);
+        !self.moves.iter().any(overlaps) && self.take(&[offer], &freed)
+    }
+
+    /// From each input, to the farthest post-dominator that has no more lanes than it frees.
+    fn climb(&mut self, tried: &mut Table<Id, bool>) {
+        let Self { m, kinds, tree, below, tops, .. } = *self;
+        tried.clear();
+        for &(_, top) in tops {
+            let chain = std::iter::successors(Some(top), |&id| tree.immediate(id));
+            let chain =
+                Vec::from_iter(chain.take_while(|&id| kinds.of(m, id).is_from_inputs() && tried.insert(id)));
+            let pays = |it: &Offer| {
+                let Below { instructions, slots, .. } = below.get(it.root);
+                instructions > it.is_bool.into() && slots >= it.lanes.count_ones()
+            };
+            let offers = chain.iter().rev().filter_map(|&root| Offer::of(m, kinds, root)).filter(pays);
+            offers.take(MAX_ATTEMPTS).any(|offer| self.take_alone(offer));
+        }
+    }
+
+    fn cut(&mut self, cutter: &mut Cutter, graph: &UseGraph) {
+        let offer = |root: Id| Offer::of(self.m, self.kinds, root).filter(|it| !it.is_bool);
+        let Some(cut) = cutter.find(self.m, self.pair, self.kinds, graph, |id| offer(id).is_some()) else {
+            return;
+        };
+        let offers = Vec::from_iter(cut.values.into_iter().filter_map(offer));
+        self.take(&offers, &cut.freed);
+    }
+
+    /// The values with the most work for each lane go first.
+    fn fill(&mut self, graph: &UseGraph, mut spare: usize) {
+        let Self { m, kinds, below, .. } = *self;
+        let is_exact = |&&id: &&Id| is_arithmetic(m, id) && !matches!(kinds.of(m, id), Kind::Interpolated(_));
+        let added = |it: &Offer| it.lanes.count_ones().saturating_sub(below.get(it.root).slots) as usize;
+        let worth =
+            |it: &Offer| below.get(it.root).operations / it.lanes.count_ones() - u32::from(it.is_bool);
+        let offers = graph.instructions().iter().filter(is_exact).filter_map(|&id| Offer::of(m, kinds, id));
+        let mut offers =
+            Vec::from_iter(offers.filter(|it| added(it) <= spare && worth(it) >= WORTH_A_COMPONENT));
+        offers.sort_by_key(|it| Reverse(worth(it)));
+        let mut attempts = 0;
+        for offer in offers {
+            if attempts == MAX_ATTEMPTS
+                || added(&offer) > spare
+                || self.moves.iter().any(|it| self.tree.dominates(it.offer.root, offer.root))
+            {
+                continue;
+            }
+            attempts += 1;
+            // It must not count on a gap among the interpolated lanes.
+            if self.take_alone(Offer { is_convergent: false, ..offer }) {
+                spare -= added(&offer);
+            }
+        }
     }
 }

@@ -1,44 +1,49 @@
 //! Moves arithmetic across an interface that has one producer and one consumer.
 
 pub mod backward;
+mod cut;
 pub mod forward;
+mod kinds;
+mod network;
 
 use spirhone_ir::{Id, Module};
 use spirhone_spirv::StorageClass;
 
+use super::declare::{declare, place};
 use super::pack::{Layout, Rules};
 use super::plan::{Fate, Plan, Slot};
 use super::recipe::Numeric;
 use super::stage::Stage;
-use super::varying::{Qualifiers, SLOTS_PER_LOCATION, SlotIndex, declare, place};
+use super::varying::{MAX_LOCATIONS, Qualifiers, SLOTS_PER_LOCATION, SlotIndex};
 
 /// Two neighbours, and what is planned between them.
 pub struct Pair<'a> {
     pub producer: &'a Stage,
     pub consumer: &'a Stage,
     pub plan: &'a mut Plan,
-    pub joined: &'a [u32],
     pub rules: Rules,
 }
 
 impl Pair<'_> {
-    /// Sends one new vector instead of the slots in `freed`, unless that takes more locations.
-    /// Returns a free location for it, which serves until the next packing.
-    fn exchange(&self, slots: &mut Vec<Slot>, freed: &[SlotIndex], ty: Numeric, class: Slot) -> Option<u32> {
-        let (mut after, group) = (slots.clone(), slots.len());
+    /// Sends new vectors instead of the slots in `freed`, unless that takes more locations. Returns the
+    /// first of the free locations that they get, which serve until the next packing.
+    fn exchange(&self, slots: &mut Vec<Slot>, freed: &[SlotIndex], vectors: &[Slot]) -> Option<u32> {
+        let (mut after, first) = (slots.clone(), slots.len() / SLOTS_PER_LOCATION);
         freed.iter().for_each(|&at| after[at].fate = Fate::Dead);
-        after.resize(group + SLOTS_PER_LOCATION, Slot::default());
-        for lane in 0..usize::from(ty.shape.rows) {
-            after[group + 2 * lane] =
-                Slot::sent(ty.with_lanes(1), class.qualifiers, group, class.is_convergent);
+        for vector in vectors {
+            let (ty, group) = (vector.ty?, after.len());
+            after.resize(group + SLOTS_PER_LOCATION, Slot::default());
+            for lane in 0..usize::from(ty.shape.rows) {
+                after[group + 2 * lane] = Slot { ty: Some(ty.with_lanes(1)), group, ..*vector };
+            }
         }
-        let count = |slots: &[Slot]| Layout::of(slots, self.joined, self.rules).map(|it| it.locations());
-        let location = (group / SLOTS_PER_LOCATION) as u32;
-        let has_room = location < super::varying::MAX_LOCATIONS && self.rules.open_from.is_none();
-        (has_room && count(&after)? <= count(slots)?).then(|| {
-            *slots = after;
-            location
-        })
+        let has_room = first + vectors.len() <= MAX_LOCATIONS as usize && self.rules.open_from.is_none();
+        (has_room && Layout::count_rows(&after, self.rules) <= Layout::count_rows(slots, self.rules)).then(
+            || {
+                *slots = after;
+                first as u32
+            },
+        )
     }
 
     /// Declares a new output and its input.

@@ -22,6 +22,12 @@ impl Settings {
         }
         let number = to_f64(scalar, value.bits);
         let mut value = value.defined_if(number.is_finite() || !self.finite_only);
+        // In the top eighth of the exponents, another order of the same operations may overflow.
+        let largest = || to_f64(scalar, from_f64(scalar, f64::INFINITY) - 1);
+        if self.jitter != 0 && number.abs() > libm::pow(largest(), 0.875) {
+            value.bits = from_f64(scalar, number * f64::INFINITY);
+            return value;
+        }
         // Whole numbers are mostly exact counts, but a quotient may become a product with a reciprocal.
         if self.jitter != 0 && (number.fract() != 0.0 || op == Op::FDiv) {
             let ulp = to_f64(scalar, from_f64(scalar, 1.0) + 1) - 1.0;

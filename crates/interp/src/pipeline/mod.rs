@@ -20,6 +20,7 @@ pub(crate) fn invocations(model: ExecutionModel) -> u32 {
 }
 
 /// What a pipeline is given.
+#[derive(Clone)]
 pub(crate) struct Trial {
     /// The same for all stages.
     pub memory: BTreeMap<Resource, Vec<u8>>,

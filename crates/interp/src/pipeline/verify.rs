@@ -9,6 +9,7 @@ use spirhone_ir::{Id, Module};
 use spirhone_spirv::Decoration;
 
 use super::{Pipeline, StageRun, Trial};
+use crate::generate::mix;
 use crate::search::Coverage;
 use crate::verify::FAST_MATH_ERROR;
 use crate::{
@@ -19,6 +20,9 @@ use crate::{
 /// Trials from a seed alone. Others start from inputs that reach further in one stage.
 const SEEDS: u64 = 16;
 const STEP_LIMIT: u64 = 4_000_000;
+/// While there is no verdict, the trials are repeated with other seeds: so many times, within so many steps.
+const RETRIES: u64 = 16;
+const RETRY_STEPS: u64 = 25 * STEP_LIMIT;
 
 /// Runs a pipeline, and leaves what can be seen of it from outside.
 fn observe(
@@ -76,8 +80,14 @@ fn trials(stages: &[(&Module, Id)], options: &Options) -> Result<Vec<Trial>, Err
             trials.push(trial);
         }
     }
-    trials.truncate(options.trial_limit.map_or(usize::MAX, |limit| limit as usize));
     Ok(trials)
+}
+
+/// A stage's search made up its varyings, so its buffers may need other attributes and textures to get as far
+/// in the pipeline. With one quad, fewer runs meet an undefined value.
+fn reseeded(trial: &Trial, round: u64) -> Trial {
+    let stage = |own: &Inputs| Inputs { seed: mix(own.seed, round) >> 44, invocations: 4, ..own.clone() };
+    Trial { memory: trial.memory.clone(), stages: trial.stages.iter().map(stage).collect() }
 }
 
 /// Whether the pipeline `b` draws what `a` does. Each is a list of entry points in the order in which they run.
@@ -106,7 +116,14 @@ fn compare(
     let (mut first, mut second) = (Pipeline::new(a), Pipeline::new(b));
     let mut coverages = vec![Coverage::default(); a.len()];
     let (mut has_drawn, mut last_flaw) = (false, None);
-    for mut trial in trials(a, options)? {
+    let (trials, mut steps) = (trials(a, options)?, 0);
+    let again = (1..=RETRIES).flat_map(|round| trials.iter().map(move |trial| reseeded(trial, round)));
+    let limit = options.trial_limit.map_or(usize::MAX, |limit| limit as usize);
+    for (mut trial, nth) in trials.iter().cloned().chain(again).take(limit).zip(0..) {
+        let suffices = has_drawn && 2 * report.blocks_reached >= report.blocks;
+        if nth >= trials.len() && (suffices || steps > RETRY_STEPS) {
+            break;
+        }
         first.complete(&mut trial)?;
         let mut has_fast_math = options.fast_math;
         for ((_, variants), own) in first.stages.iter_mut().zip(&trial.stages) {
@@ -118,6 +135,7 @@ fn compare(
         let settings =
             Settings { step_limit, stop_at_hazard: true, finite_only: has_fast_math, ..Settings::default() };
         let expected = observe(&mut first, &trial, settings, Some(0.0))?;
+        steps += expected.iter().map(|run| run.outcome.steps).sum::<u64>();
         if let Some(flaw) = expected.iter().find_map(|run| run.outcome.flaw()) {
             (report.discarded, last_flaw) = (report.discarded + 1, Some(flaw));
             continue;

@@ -38,7 +38,7 @@ impl Trace {
         self.fault = None;
     }
 
-    /// Runs one pass.
+    /// Runs a pass over the module.
     #[inline]
     pub fn pass<R: Default>(
         &mut self,
@@ -46,26 +46,71 @@ impl Trace {
         m: &mut Module,
         pass: impl FnOnce(&mut Module) -> R,
     ) -> R {
+        self.run(name, m, None, pass)
+    }
+
+    /// Runs a pass over one function. To count the whole module for each would be quadratic.
+    #[inline]
+    pub fn pass_on<R: Default>(
+        &mut self,
+        name: &'static str,
+        m: &mut Module,
+        func: Func,
+        pass: impl FnOnce(&mut Module) -> R,
+    ) -> R {
+        self.run(name, m, Some(func), pass)
+    }
+
+    /// The module's size plus all that passes are known to have removed, which stays the same unless a pass
+    /// over one function changes another.
+    pub(crate) fn balance(&self, m: &Module) -> i64 {
+        if self.measures {
+            size(m, None) + self.totals.iter().map(|total| total.removed).sum::<i64>()
+        } else {
+            0
+        }
+    }
+
+    /// Credits the pass `name` with what has gone unseen since [`Self::balance`].
+    pub(crate) fn settle(&mut self, name: &str, m: &Module, balance: i64) {
+        let unseen = balance - self.balance(m);
+        self.totals.iter_mut().filter(|total| total.name == name).for_each(|total| total.removed += unseen);
+    }
+
+    #[inline]
+    fn run<R: Default>(
+        &mut self,
+        name: &'static str,
+        m: &mut Module,
+        only: Option<Func>,
+        pass: impl FnOnce(&mut Module) -> R,
+    ) -> R {
         if self.fault.is_some() {
             return R::default();
         }
-        let start = self.measures.then(|| (size(m), Instant::now()));
+        let start = self.measures.then(|| (size(m, only), Instant::now()));
         let result = pass(m);
         if self.measures || self.keeps_snapshots || self.checks {
-            self.record(name, m, start);
+            self.record(name, m, only, start);
         }
         result
     }
 
     #[cold]
-    fn record(&mut self, name: &'static str, m: &mut Module, start: Option<(i64, Instant)>) {
+    fn record(
+        &mut self,
+        name: &'static str,
+        m: &mut Module,
+        only: Option<Func>,
+        start: Option<(i64, Instant)>,
+    ) {
         if let Some((before, start)) = start {
             let time = start.elapsed();
             let index = self.totals.iter().position(|total| total.name == name).unwrap_or(self.totals.len());
             self.totals.resize(self.totals.len().max(index + 1), PassTotal { name, ..PassTotal::default() });
             let total = &mut self.totals[index];
             (total.runs, total.time, total.removed) =
-                (total.runs + 1, total.time + time, total.removed + before - size(m));
+                (total.runs + 1, total.time + time, total.removed + before - size(m, only));
         }
         if !self.checks && !self.keeps_snapshots {
             return;
@@ -86,8 +131,9 @@ impl Trace {
     }
 }
 
-fn size(m: &Module) -> i64 {
+fn size(m: &Module, only: Option<Func>) -> i64 {
     let headers = |func: Func| m[func].blocks.iter().filter(|&&block| m[block].is_header()).count();
     let body = |func| m.body(func).filter(|&id| !m[id].is_debug_record()).count();
-    m.functions().map(|func| (m[func].locals.len() + body(func) + headers(func)) as i64).sum()
+    let size = |func: Func| (m[func].locals.len() + body(func) + headers(func)) as i64;
+    only.map_or_else(|| m.functions().map(size).sum(), size)
 }

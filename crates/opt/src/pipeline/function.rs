@@ -64,7 +64,7 @@ impl Pipeline {
         let resolves = !self.cx.does(Work::SIMPLIFY);
         let mut trace = std::mem::take(&mut self.trace);
         trace.expects_aliases = true;
-        let changed = trace.pass(name, m, |m| {
+        let changed = trace.pass_on(name, m, func, |m| {
             let changed = pass(self, m);
             if changed && resolves {
                 m.resolve_body(func);
@@ -80,13 +80,13 @@ impl Pipeline {
     pub(super) fn polish(&mut self, m: &mut Module, func: Func, mut left: Leftovers) {
         let has_branches = m[func].blocks.len() > 1;
         if has_branches && self.cx.does(Work::HOIST_INVARIANTS) {
-            self.trace.pass("hoist invariants", m, |m| {
+            self.trace.pass_on("hoist invariants", m, func, |m| {
                 self.hoister.run(m, &mut self.cx, &mut self.speculation, func)
             });
         }
         let unswitched = has_branches
             && self.cx.does(Work::UNSWITCH)
-            && self.trace.pass("unswitch", m, |m| unswitch::run(m, &mut self.cx, func));
+            && self.trace.pass_on("unswitch", m, func, |m| unswitch::run(m, &mut self.cx, func));
         if self.unroll(m, func, true) {
             m.resolve_body(func);
             left = self.simplify_fully(m, func);
@@ -99,17 +99,17 @@ impl Pipeline {
         let mut cut_edges = left.cut_edges;
         let ends_invocation = self.calls[func].is_entry_only && self.calls[func].calls == 0;
         if self.cx.does(Work::DEAD_WRITES)
-            && self
-                .trace
-                .pass("dead writes", m, |m| self.dead_writes.run(m, &mut self.cx, func, ends_invocation))
+            && self.trace.pass_on("dead writes", m, func, |m| {
+                self.dead_writes.run(m, &mut self.cx, func, ends_invocation)
+            })
         {
             self.remove_dead_code(m, func);
         }
         let converts = has_branches && self.cx.does(Work::CONVERT_IFS);
         let converted = converts
-            && self
-                .trace
-                .pass("convert ifs", m, |m| selects::run(m, &mut self.cx, &mut self.speculation, func));
+            && self.trace.pass_on("convert ifs", m, func, |m| {
+                selects::run(m, &mut self.cx, &mut self.speculation, func)
+            });
         if converted || !self.cx.does(Work::DEAD_CODE) {
             self.tidy(m, func);
         }
@@ -126,14 +126,14 @@ impl Pipeline {
                 break;
             }
         }
-        self.trace.pass("localize handles", m, |m| self.handles.run(m, func));
+        self.trace.pass_on("localize handles", m, func, |m| self.handles.run(m, func));
     }
 
     fn simplify(&mut self, m: &mut Module, func: Func, phase: Phase) -> simplify::Outcome {
         if !self.cx.does(Work::SIMPLIFY) {
             return simplify::Outcome::default();
         }
-        self.trace.pass("simplify", m, |m| {
+        self.trace.pass_on("simplify", m, func, |m| {
             let outcome = self.simplifier.run(m, &mut self.cx, func, phase);
             // A selection whose branch is resolved is no longer valid as it stands.
             if outcome.cut_edges {
@@ -145,13 +145,13 @@ impl Pipeline {
 
     fn tidy(&mut self, m: &mut Module, func: Func) {
         if m[func].blocks.len() > 1 && self.cx.does(Work::MERGE_BLOCKS) {
-            self.trace.pass("merge blocks", m, |m| m.tidy(func));
+            self.trace.pass_on("merge blocks", m, func, |m| m.tidy(func));
         }
     }
 
     pub(super) fn remove_dead_code(&mut self, m: &mut Module, func: Func) {
         if self.cx.does(Work::DEAD_CODE | Work::DEAD_COMPONENTS) {
-            self.trace.pass("dead code", m, |m| self.dead_code.run(m, &mut self.cx, func));
+            self.trace.pass_on("dead code", m, func, |m| self.dead_code.run(m, &mut self.cx, func));
         }
         self.tidy(m, func);
     }

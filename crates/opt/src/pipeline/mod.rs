@@ -138,6 +138,7 @@ impl Pipeline {
     /// Callees first. A function with one call is left alone, to be optimized where it lands.
     fn inline(&mut self, m: &mut Module) {
         self.inliner.begin_module(m);
+        let balance = self.trace.balance(m);
         for index in 0..self.calls.order.len() {
             let func = self.calls.order[index];
             if m[func].blocks.is_empty() {
@@ -145,17 +146,22 @@ impl Pipeline {
             }
             let is_callee = inline::is_candidate(m, &self.cx, &self.calls, func);
             let moves = is_callee && self.calls[func].calls == 1 && !self.calls[func].is_root;
-            if moves && self.trace.pass("unify returns", m, |m| self.inliner.offer(m, &self.cx, func)) {
+            if moves
+                && self.trace.pass_on("unify returns", m, func, |m| self.inliner.offer(m, &self.cx, func))
+            {
                 continue;
             }
             if self.calls[func].makes_calls {
-                self.trace.pass("inline", m, |m| self.inliner.run(m, &mut self.cx, &mut self.calls, func));
+                self.trace
+                    .pass_on("inline", m, func, |m| self.inliner.run(m, &mut self.cx, &mut self.calls, func));
             }
             if is_callee && !moves {
                 self.simplify_callee(m, func);
-                self.trace.pass("unify returns", m, |m| self.inliner.offer(m, &self.cx, func));
+                self.trace.pass_on("unify returns", m, func, |m| self.inliner.offer(m, &self.cx, func));
             }
         }
+        // A callee with one call has moved into its caller.
+        self.trace.settle("inline", m, balance);
         self.find_calls(m);
     }
 }

@@ -50,7 +50,7 @@ impl Pipeline {
         self.cx.begin(m, Work::DEAD_CODE, Goal::Size);
         self.dead_code.begin_module();
         for func in m.functions().filter(|&func| !m[func].blocks.is_empty()).collect::<Vec<_>>() {
-            if self.trace.pass("load blocks whole", m, |m| size::block_loads::run(m, func)) {
+            if self.trace.pass_on("load blocks whole", m, func, |m| size::block_loads::run(m, func)) {
                 self.remove_dead_code(m, func);
             }
         }

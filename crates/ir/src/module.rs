@@ -64,6 +64,8 @@ pub struct Function {
     /// Some conditional branch is neither a header nor an exit, so that its validity depends on
     /// the other branches. The graph of such a function is left as it is.
     pub irregular: bool,
+    /// The graph has not changed since `tidy` found nothing to do.
+    pub(crate) is_tidy: bool,
 }
 
 impl Function {

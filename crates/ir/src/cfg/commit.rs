@@ -38,6 +38,7 @@ impl Module {
     }
 
     fn derive_structure(&mut self, func: Func, check: Option<Check>) -> Result<(), Violation> {
+        self[func].is_tidy = false;
         if let [only] = self[func].blocks[..]
             && self[only].succs.is_empty()
             && self[only].preds.is_empty()

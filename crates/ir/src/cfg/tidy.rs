@@ -35,18 +35,18 @@ impl Module {
         while rounds < ROUNDS {
             let order = std::mem::take(&mut self[func].blocks);
             let mut reshaped = false;
-            if self.structured {
-                for &block in &order {
-                    if self[block].succs.len() > 1 {
-                        reshaped |= self.bypass_empty_targets(block);
-                    }
-                }
-                for &block in &order {
-                    reshaped |= self[block].is_header() && self.dissolve(block);
+            for &block in if self.structured { &order[..] } else { &[] } {
+                if self[block].succs.len() > 1 {
+                    reshaped |= self.bypass_empty_targets(block);
                 }
             }
+            // Blocks may have become empty since the last time. The rest depends on the graph alone.
+            let blocks = if reshaped || !self[func].is_tidy { &order[..] } else { &[] };
+            for &block in blocks {
+                reshaped |= self[block].is_header() && self.structured && self.dissolve(block);
+            }
             let mut joined = false;
-            for &block in &order {
+            for &block in blocks {
                 while self.can_join_successor(block) {
                     replaced |= self.op(self[self[block].succs[0]].first) == Op::Phi;
                     self.join_successor(block);
@@ -55,6 +55,7 @@ impl Module {
             }
             self[func].blocks = order;
             if !reshaped && !joined {
+                self[func].is_tidy = true;
                 break;
             }
             self.commit_structure(func);
@@ -67,11 +68,12 @@ impl Module {
     }
 
     /// Whether a block does nothing but branch to one other.
+    #[inline]
     pub fn is_empty_block(&self, block: Block) -> bool {
         let data = &self[block];
-        self.op(data.last) == Op::Branch
+        self.insts(block).all(|id| id == data.last || self[id].is_debug_record())
+            && self.op(data.last) == Op::Branch
             && !data.is_header()
-            && self.insts(block).all(|id| id == data.last || self[id].is_debug_record())
     }
 
     /// Branches past empty blocks, where they lead to an exit that `block` may take itself.
@@ -83,7 +85,7 @@ impl Module {
         let mut changed = false;
         for index in 0..self[block].succs.len() {
             let empty = self[block].succs[index];
-            if self[empty].preds.len() > 1 || self[empty].is_declared_target() || !self.is_empty_block(empty)
+            if !self.is_empty_block(empty) || self[empty].preds.len() > 1 || self[empty].is_declared_target()
             {
                 continue;
             }

@@ -69,3 +69,13 @@ fn try_lanes(shape: Shape, mut lane: impl FnMut(usize) -> Option<u64>) -> Result
 fn require(well_typed: bool) -> Result<(), Unknown> {
     if well_typed { Ok(()) } else { Err(Unknown::Unsupported) }
 }
+
+/// The commonest case by far, without the cost of whole [`Lanes`]. `None` says nothing about the others.
+#[inline]
+pub fn on_two_integers(op: Op, result: Shape, [a, b]: [(Shape, u64); 2]) -> Option<u64> {
+    let suits = |shape: &Shape| shape.count() == 1 && !shape.scalar.is_float();
+    [result, a.0, b.0]
+        .iter()
+        .all(suits)
+        .then(|| LaneOp::new(op, result, &[a.0, b.0])?.apply([a.1, b.1, 0, 0]))?
+}

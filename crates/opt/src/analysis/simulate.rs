@@ -146,6 +146,15 @@ impl Simulator {
                 if m.args(id).iter().any(is_opaque) {
                     return None;
                 }
+                if let (1, &[x, y]) = (shape.count(), m.args(id)) {
+                    let [x, y] = [self.index_of(m, x, depth + 1)?, self.index_of(m, y, depth + 1)?];
+                    let (x, y) = (&self.values[x], &self.values[y]);
+                    if let Some(bits) =
+                        eval::on_two_integers(op, shape, [(x.shape, x.bits[0]), (y.shape, y.bits[0])])
+                    {
+                        return Some(Lanes::splat(shape, bits));
+                    }
+                }
                 let mut args: SmallVec<[Lanes; 3]> = SmallVec::new();
                 for &arg in m.args(id) {
                     let index = self.index_of(m, arg, depth + 1)?;

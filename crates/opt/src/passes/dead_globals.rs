@@ -27,15 +27,18 @@ impl DeadGlobals {
             declared.for_each(|id| self.mark_operands(m, id));
             function.blocks.iter().for_each(|&block| m.insts(block).for_each(|id| self.mark_operands(m, id)));
         }
-        self.pending.extend(m.globals.iter().filter(|id| self.live[id.index()]));
+
         for &id in m.execution_modes.iter().chain(&m.sources).chain(&m.trailer) {
             self.keep_operands(m, id);
         }
         for &entry in m.entry_points.iter().filter(|_| settings.preserve_interface) {
             self.keep_operands(m, entry);
         }
-        for &id in m.globals.iter().filter(|&&id| is_root(m, settings, id)) {
-            self.keep(id);
+        for &id in &m.globals {
+            if self.live[id.index()] || is_root(m, settings, id) {
+                self.live[id.index()] = true;
+                self.pending.push(id);
+            }
         }
         while let Some(id) = self.pending.pop() {
             self.keep_operands(m, id);
@@ -55,9 +58,7 @@ impl DeadGlobals {
     fn mark_operands(&mut self, m: &Module, id: Id) {
         self.live[m.ty(id).index()] = true;
         m.args(id).iter().for_each(|arg| self.live[arg.index()] = true);
-        if m[id].flags.contains(Flags::DECORATED) || m.has_locations() {
-            self.keep_attachments(m, id);
-        }
+        self.keep_attachments(m, id);
     }
 
     #[inline]
@@ -67,7 +68,7 @@ impl DeadGlobals {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn keep_operands(&mut self, m: &Module, id: Id) {
         self.keep(m.ty(id));
         // A variable is not kept for the debugger's sake.
@@ -78,7 +79,7 @@ impl DeadGlobals {
         self.keep_attachments(m, id);
     }
 
-    #[inline]
+    #[inline(always)]
     fn keep_attachments(&mut self, m: &Module, id: Id) {
         if m[id].flags.contains(Flags::DECORATED) {
             m.notes(id).flat_map(|note| m.args(note)).for_each(|&arg| self.keep(arg));

@@ -21,6 +21,7 @@ const WINDOW: usize = 24;
 
 type Arm = SmallVec<[Block; 4]>;
 
+/// Leaves operands unresolved.
 pub fn run(m: &mut Module, cx: &mut Context, speculation: &mut Speculation, func: Func) -> bool {
     if !m.is_structured() || m[func].blocks.len() == 1 || m[func].irregular {
         return false;
@@ -39,10 +40,9 @@ pub fn run(m: &mut Module, cx: &mut Context, speculation: &mut Speculation, func
         flattened |= flatten(m, cx, speculation, header).is_some();
     }
     if flattened {
-        m.commit(func);
-    }
-    if changed || flattened {
-        m.resolve_body(func);
+        m.commit_and_tidy(func);
+    } else if changed {
+        m.tidy(func);
     }
     changed || flattened
 }

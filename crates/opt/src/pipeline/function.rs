@@ -26,8 +26,10 @@ impl Pipeline {
         while walks < MAX_ROUNDS {
             exposes_locals |= outcome.freed_locals || outcome.cut_edges;
             // Promotion waits until the walk has seen the indices that unrolling made constant.
-            let changed =
-                self.unroll(m, func, false) || (std::mem::take(&mut exposes_locals) && self.promote(m, func));
+            let changed = self.unroll(m, func, false)
+                || (std::mem::take(&mut exposes_locals)
+                    && !outcome.locals_are_pinned
+                    && self.promote(m, func));
             let has_late_walk = self.cx.does(Work::DEAD_CODE) && self.cx.goal != Goal::Legality;
             if !changed && (has_late_walk || !outcome.cut_edges) {
                 break;
@@ -61,7 +63,7 @@ impl Pipeline {
         func: Func,
         pass: impl FnOnce(&mut Self, &mut Module) -> bool,
     ) -> bool {
-        let resolves = !self.cx.does(Work::SIMPLIFY);
+        let resolves = !self.cx.does(Work::SIMPLIFY) || !self.cx.does(Work::DEAD_CODE);
         let mut trace = std::mem::take(&mut self.trace);
         trace.expects_aliases = true;
         let changed = trace.pass_on(name, m, func, |m| {
@@ -91,7 +93,7 @@ impl Pipeline {
             m.resolve_body(func);
             left = self.simplify_fully(m, func);
         } else if unswitched {
-            left = Leftovers { dead_code: true, cut_edges: true };
+            left.dead_code = true;
         }
         if left.dead_code {
             self.remove_dead_code(m, func);
@@ -107,10 +109,10 @@ impl Pipeline {
         }
         let converts = has_branches && self.cx.does(Work::CONVERT_IFS);
         let converted = converts
-            && self.trace.pass_on("convert ifs", m, func, |m| {
-                selects::run(m, &mut self.cx, &mut self.speculation, func)
+            && self.pass_before_walk("convert ifs", m, func, |this, m| {
+                selects::run(m, &mut this.cx, &mut this.speculation, func)
             });
-        if converted || !self.cx.does(Work::DEAD_CODE) {
+        if !self.cx.does(Work::DEAD_CODE) {
             self.tidy(m, func);
         }
         for _ in 0..if self.cx.does(Work::DEAD_CODE) { MAX_ROUNDS } else { 0 } {

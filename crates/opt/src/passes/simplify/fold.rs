@@ -55,11 +55,9 @@ fn compute(m: &mut Module, floats: FloatModes, op: Op, ty: Id, args: &[Id]) -> O
     Some(m.intern(Op::ConstantComposite, ty, &members, &[]))
 }
 
-/// The commonest case by far, without the cost of whole [`Lanes`].
 #[inline]
 fn on_two_integers(m: &Module, op: Op, ty: Id, args: &[Id]) -> Option<u64> {
     let &[a, b] = args else { return None };
-    let shape = |ty: Id| m.shape(ty).filter(|shape| shape.count() == 1 && !shape.scalar.is_float());
-    let lane_op = eval::LaneOp::new(op, shape(ty)?, &[shape(m.ty(a))?, shape(m.ty(b))?])?;
-    lane_op.apply([m.constant_bits(a)?, m.constant_bits(b)?, 0, 0])
+    let operand = |id: Id| Some((m.shape_of(id)?, m.constant_bits(id)?));
+    eval::on_two_integers(op, m.shape(ty)?, [operand(a)?, operand(b)?])
 }

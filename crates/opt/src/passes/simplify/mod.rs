@@ -37,6 +37,8 @@ pub struct Outcome {
     pub cut_edges: bool,
     /// An index into a local became constant.
     pub freed_locals: bool,
+    /// Every local still has a first index that is not constant, and so must stay in memory.
+    pub locals_are_pinned: bool,
 }
 
 #[derive(Default)]
@@ -48,6 +50,7 @@ pub struct Simplifier {
     facts: facts::Facts,
     memory: access_log::AccessLog,
     simulator: Simulator,
+    pinned_locals: Table<Id, bool>,
     outcome: Outcome,
 }
 
@@ -58,6 +61,7 @@ impl Simplifier {
         self.live.clear();
         self.live.insert(m[func].entry());
         self.facts.clear();
+        self.pinned_locals.clear();
         cx.memory.begin_pass();
         cx.bits.begin_walk();
         self.memory.begin(m, cx, func);
@@ -83,6 +87,8 @@ impl Simplifier {
             m.resolve_phis(func);
             self.fold_loop_phis(m, cx, func);
         }
+
+        self.outcome.locals_are_pinned = m[func].locals.iter().all(|&local| self.pinned_locals.get(local));
         self.outcome.cut_edges |= cut_edges;
         self.outcome.changed |= self.outcome.cut_edges;
         self.outcome
@@ -196,11 +202,13 @@ impl Builder<'_> {
 
     #[inline]
     fn visit(&mut self, id: Id) {
-        let was_dynamic = self.m.op(id) == Op::AccessChain && self.has_dynamic_index(id);
+        let was_dynamic = self.m.op(id) == Op::AccessChain && self.indexes_local(id);
         if self.m.resolve_args(id).contains(Flags::NOTED) {
             self.apply_facts(id);
         }
-        self.state.outcome.freed_locals |= was_dynamic && !self.has_dynamic_index(id);
+        if was_dynamic {
+            self.note_index_into_local(id);
+        }
         let effects = self.m.effects(id);
         let value = match effects.access {
             Access::None if effects.has(Props::PURE) => self.simplify(id),
@@ -215,11 +223,19 @@ impl Builder<'_> {
         }
     }
 
+    /// Whether a chain into a local has an index that is not constant.
     #[inline]
-    fn has_dynamic_index(&self, chain: Id) -> bool {
+    fn indexes_local(&self, chain: Id) -> bool {
         let m = &*self.m;
         let (&base, indices) = m.args(chain).split_first().expect("a base");
         m[base].block.is_some() && indices.iter().any(|&index| !m.is_constant(index))
+    }
+
+    fn note_index_into_local(&mut self, chain: Id) {
+        self.state.outcome.freed_locals |= !self.indexes_local(chain);
+        if !self.m.is_constant(self.m.arg(chain, 1)) {
+            self.state.pinned_locals.set(self.m.arg(chain, 0), true);
+        }
     }
 
     fn phi(&mut self, phi: Id) -> Id {

@@ -133,6 +133,8 @@ impl Reading<'_> {
             self.offset += count;
             if let Some(block) = self.open_block() {
                 self.ordinary_run(block);
+            } else if self.m.globals.is_empty() && !self.buffers.body.in_function() {
+                self.note_run();
             }
         }
         if self.buffers.body.in_function() {

@@ -1,6 +1,6 @@
 //! Sorts an instruction's operands into ids and literals.
 
-use spirhone_spirv::{Cursor, Decoration, ExtSet, Op, Operand, OperandError, StorageClass, Tail, walk};
+use spirhone_spirv::{Cursor, ExtSet, Op, Operand, OperandError, StorageClass, Tail, walk};
 
 use super::{Failure, Reading};
 use crate::{Flags, Id, Inst, Module};
@@ -75,29 +75,7 @@ impl Reading<'_> {
     fn common_layout(&mut self, inst: &Inst, end: usize) -> Option<usize> {
         let start = inst.start as usize;
         let is_core = |class: u32| class <= StorageClass::StorageBuffer.0;
-        let fits = |kind: u32, parameters: &[u32]| match Decoration(kind) {
-            Decoration::Offset
-            | Decoration::Location
-            | Decoration::Binding
-            | Decoration::DescriptorSet
-            | Decoration::ArrayStride
-            | Decoration::MatrixStride
-            | Decoration::SpecId => parameters.len() == 1,
-            Decoration::RelaxedPrecision
-            | Decoration::Block
-            | Decoration::ColMajor
-            | Decoration::RowMajor
-            | Decoration::NonWritable
-            | Decoration::NoContraction => parameters.is_empty(),
-            _ => false,
-        };
         match (inst.op, &self.words[start..end]) {
-            (Op::Name, [_, .., last]) | (Op::MemberName, [_, _, .., last]) if last >> 24 == 0 => Some(1),
-            (Op::Decorate, [_, kind, rest @ ..]) | (Op::MemberDecorate, [_, _, kind, rest @ ..])
-                if fits(*kind, rest) =>
-            {
-                Some(1)
-            }
             (Op::Constant, value) if value.len() == self.m.number_words(inst.ty) => Some(0),
             (Op::Variable, &[class]) if is_core(class) => Some(0),
             (Op::TypePointer, &[class, _]) if is_core(class) => self.literal_comes_first(start),

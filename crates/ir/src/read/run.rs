@@ -1,8 +1,8 @@
-//! Reads a run of ordinary instructions, which is most of any block, with little work for each.
+//! Reads runs of the commonest instructions, with little work for each.
 //!
-//! It reports nothing. At anything unusual, right or wrong, it stops and the general way goes on.
+//! A run reports nothing. At anything unusual, right or wrong, it stops and the general way goes on.
 
-use spirhone_spirv::{Op, Tail};
+use spirhone_spirv::{Decoration, Op, Tail};
 
 use super::Reading;
 use crate::{Block, Flags, Id, Inst, Location, Props, effects};
@@ -13,7 +13,43 @@ pub(super) fn is_ordinary(op: Op) -> bool {
     effects(op).has(Props::PURE) || matches!(op, Op::Load | Op::Store)
 }
 
+/// Whether this is a name or a decoration whose `operands`, past the target, are literals that fit it.
+#[inline]
+fn is_plain_note(op: Op, operands: &[u32]) -> bool {
+    use Decoration as D;
+    match (op, operands) {
+        (Op::Name, [.., last]) | (Op::MemberName, [_, .., last]) => last >> 24 == 0,
+        (Op::Decorate, [kind, rest @ ..]) | (Op::MemberDecorate, [_, kind, rest @ ..]) => match D(*kind) {
+            D::Offset | D::Location | D::Binding | D::DescriptorSet => rest.len() == 1,
+            D::ArrayStride | D::MatrixStride | D::SpecId => rest.len() == 1,
+            D::RelaxedPrecision | D::NoContraction | D::NonWritable => rest.is_empty(),
+            D::Block | D::ColMajor | D::RowMajor => rest.is_empty(),
+            _ => false,
+        },
+        _ => false,
+    }
+}
+
 impl Reading<'_> {
+    /// Outside functions.
+    #[inline]
+    pub(super) fn note_run(&mut self) {
+        let (words, m) = (self.words, &mut *self.m);
+        while let Some(&head) = words.get(self.offset)
+            && let Some(op) = Op::from_opcode(head as u16)
+            && let Some(&[_, target, ref operands @ ..]) =
+                words.get(self.offset..self.offset + (head >> 16) as usize)
+            && is_plain_note(op, operands)
+            && target.wrapping_sub(1) < self.direct_ids
+            && m.op(m.resolve(Id(target))) == Op::Nop
+        {
+            let (start, lit_count) = (self.offset as u32 + 2, operands.len() as u16);
+            let note = m.push_inst(Inst { op, start, lit_count, ..Inst::UNDEFINED });
+            m.attach(Id(target), note);
+            self.offset += 2 + operands.len();
+        }
+    }
+
     /// `block` is open, and has no merge instruction yet.
     #[inline(never)]
     pub(super) fn ordinary_run(&mut self, block: Block) {

@@ -8,6 +8,9 @@ use crate::passes::selects;
 use crate::passes::simplify::{self, Phase};
 use crate::{Goal, Work};
 
+/// Up to this many copies of a function are simplified sooner than it and then they are.
+const FEW_CALLS: u32 = 3;
+
 /// What the early walks leave for the steps that finish a function.
 #[derive(Clone, Copy)]
 pub(super) struct Leftovers {
@@ -42,7 +45,16 @@ impl Pipeline {
     }
 
     /// Readies a function to be copied to its calls.
-    pub(super) fn simplify_callee(&mut self, m: &mut Module, func: Func) {
+    pub(super) fn prepare_to_copy(&mut self, m: &mut Module, func: Func) {
+        let node = &self.calls[func];
+        if node.calls > FEW_CALLS || node.makes_calls || self.cx.goal != Goal::Speed {
+            self.simplify_and_sweep(m, func);
+        } else if self.promote(m, func) {
+            m.resolve_body(func);
+        }
+    }
+
+    pub(super) fn simplify_and_sweep(&mut self, m: &mut Module, func: Func) {
         if self.simplify_fully(m, func).dead_code {
             self.remove_dead_code(m, func);
         }

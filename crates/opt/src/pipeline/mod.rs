@@ -156,7 +156,7 @@ impl Pipeline {
                     .pass_on("inline", m, func, |m| self.inliner.run(m, &mut self.cx, &mut self.calls, func));
             }
             if is_callee && !moves {
-                self.simplify_callee(m, func);
+                self.prepare_to_copy(m, func);
                 self.trace.pass_on("unify returns", m, func, |m| self.inliner.offer(m, &self.cx, func));
             }
         }

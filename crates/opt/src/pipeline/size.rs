@@ -19,7 +19,7 @@ impl Pipeline {
             for index in 0..count {
                 let func = self.calls.order[index];
                 if !m[func].blocks.is_empty() {
-                    self.simplify_callee(m, func);
+                    self.simplify_and_sweep(m, func);
                 }
             }
             self.find_calls(m);

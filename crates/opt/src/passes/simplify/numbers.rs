@@ -39,8 +39,13 @@ impl Numbers {
             let place = if m.op(id) == Op::Phi { m[id].block.0.wrapping_mul(0x9e37_79b9) } else { 0 };
             let hash = hash_value(m.op(id), m.ty(id), m.operands(id)) ^ place;
             let same = |&(known, other): &(u32, Id)| known == hash && is_same(m, other, id);
-            let entry = self.others.entry(spread_hash(hash), same, |entry| spread_hash(entry.0));
-            &mut entry.or_insert((hash, id)).into_mut().1
+            match self.others.find_mut(spread_hash(hash), same) {
+                Some(entry) => &mut entry.1,
+                None => {
+                    self.others.insert_unique(spread_hash(hash), (hash, id), |entry| spread_hash(entry.0));
+                    return id;
+                }
+            }
         };
         if !reaches(m, *known, m[id].block) {
             *known = id;

@@ -172,13 +172,29 @@ fn calls(m: &Module, ty: Id, args: &[Id]) -> bool {
 #[inline]
 fn arithmetic(m: &Module, op: Op, ty: Id, args: &[Id]) -> bool {
     let typing = effects(op).typing;
-    // The optimizer computes nothing with a type that has no shape.
-    let Some(result) = m.shape(ty).filter(|_| typing != Typing::Other) else { return true };
+    if typing == Typing::Other {
+        return true;
+    }
+    // The optimizer computes nothing with a type that has no shape, but takes it to be made of numbers.
+    let is_numeric = |ty: Id| {
+        matches!(
+            m.op(ty),
+            Op::TypeBool
+                | Op::TypeInt
+                | Op::TypeFloat
+                | Op::TypeVector
+                | Op::TypeVectorIdEXT
+                | Op::TypeMatrix
+                | Op::TypeCooperativeMatrixKHR
+                | Op::TypeCooperativeMatrixNV
+        )
+    };
+    let are_numeric = || args.iter().all(|&arg| is_numeric(m.type_of_value(arg)));
+    let Some(result) = m.shape(ty) else { return is_numeric(ty) && are_numeric() };
     let shape = |arg: Id| m.shape(m.type_of_value(arg));
     let all = |wanted: Shape| args.iter().all(|&arg| shape(arg) == Some(wanted));
     let Some(operand) = shape(args[0]) else {
-        return matches!(typing, Typing::Conversion | Typing::FloatTest | Typing::IntTest)
-            && m.type_of_value(args[0]).is_some();
+        return matches!(typing, Typing::Conversion | Typing::FloatTest | Typing::IntTest) && are_numeric();
     };
     (result.columns, operand.columns, operand.rows) == (1, 1, result.rows)
         && match typing {
@@ -192,6 +208,6 @@ fn arithmetic(m: &Module, op: Op, ty: Id, args: &[Id]) -> bool {
             }
             Typing::FloatTest => result.scalar == Scalar::Bool && operand.scalar.is_float() && all(operand),
             Typing::IntTest => result.scalar == Scalar::Bool && operand.scalar.is_int() && all(operand),
-            Typing::Conversion | Typing::Other => args.iter().all(|&arg| m.type_of_value(arg).is_some()),
+            Typing::Conversion | Typing::Other => are_numeric(),
         }
 }

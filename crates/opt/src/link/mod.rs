@@ -169,7 +169,7 @@ impl Linker {
             if settings.shared_resources {
                 lending::settle(m, &self.stages, own, &mut report.stages);
             }
-            shop.pipeline.tidy_module(m, Work::DEAD_GLOBALS, goal);
+            shop.pipeline.remove_dead_globals(m);
             if goal == Goal::Size {
                 shop.pipeline.shrink_declarations(m);
             }

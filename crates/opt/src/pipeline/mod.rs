@@ -95,7 +95,9 @@ impl Pipeline {
         if had_calls {
             self.find_calls(m);
         }
-        self.tidy_module(m, work, goal);
+        if work.contains(Work::DEAD_GLOBALS) {
+            self.remove_dead_globals(m);
+        }
     }
 
     /// [`Self::optimize`] for a module that had it before, and has had a few edits since. It saves the
@@ -114,13 +116,8 @@ impl Pipeline {
     }
 
     /// The end of [`Self::optimize`], which changes no function.
-    pub fn tidy_module(&mut self, m: &mut Module, work: Work, goal: Goal) {
-        if work.contains(Work::DEAD_GLOBALS) {
-            self.trace.pass("dead globals", m, |m| self.dead_globals.run(m, &self.cx.settings));
-        }
-        if goal == Goal::Size {
-            self.trace.pass("trim capabilities", m, crate::transforms::trim::run);
-        }
+    pub fn remove_dead_globals(&mut self, m: &mut Module) {
+        self.trace.pass("dead globals", m, |m| self.dead_globals.run(m, &self.cx.settings));
     }
 
     /// Builds the call graph, and removes the functions that are not in it.

@@ -54,8 +54,9 @@ impl Pipeline {
                 self.remove_dead_code(m, func);
             }
         }
-        self.trace.pass("dead globals", m, |m| self.dead_globals.run(m, &self.cx.settings));
+        self.remove_dead_globals(m);
         self.trace.pass("share constants", m, size::constants::run);
-        self.tidy_module(m, Work::DEAD_GLOBALS, Goal::Size);
+        self.remove_dead_globals(m);
+        self.trace.pass("trim capabilities", m, crate::transforms::trim::run);
     }
 }

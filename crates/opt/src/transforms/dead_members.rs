@@ -4,7 +4,8 @@
 //! an instruction not known here takes, keeps them all.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use spirhone_ir::{Id, Module, Table, Traits};
+use smallvec::SmallVec;
+use spirhone_ir::{Id, Module, Table, Traits, Typing};
 use spirhone_spirv::{Capability, Op, StorageClass};
 
 use super::edit::{everything, held, set_args};
@@ -13,7 +14,12 @@ pub fn run(m: &mut Module) {
     if !m.is_structured() || m.has_capability(Capability::Linkage) {
         return;
     }
-    let all: Vec<Id> = everything(m).filter(|&id| !m[id].is_debug_record()).collect();
+    let may_concern = |&id: &Id| {
+        !m[id].is_debug_record()
+            && m.effects(id).typing == Typing::Other
+            && !matches!(m.op(id), Op::Label | Op::Branch | Op::Constant)
+    };
+    let all: Vec<Id> = everything(m).filter(may_concern).collect();
     let mut live = Liveness::default();
     all.iter().for_each(|&id| live.visit(m, id));
     let mut kept: FxHashMap<Id, Vec<u32>> = FxHashMap::default();
@@ -87,21 +93,25 @@ enum Position {
     Literal(usize),
 }
 
-fn turns(m: &Module, id: Id) -> Vec<Turn> {
-    let (args, lits) = (m.args(id), m.lits(id));
-    let by_literals = || (0..lits.len()).map(|at| (lits[at], Position::Literal(at))).collect();
-    let index = |at: usize| (m.constant_index(args[at]).unwrap_or(0), Position::Argument(at));
-    let (mut ty, path): (Id, Vec<_>) = match m.op(id) {
-        Op::AccessChain | Op::InBoundsAccessChain => (held(m, args[0]), (1..args.len()).map(index).collect()),
-        Op::CompositeExtract => (m.ty(args[0]), by_literals()),
-        Op::CompositeInsert => (m.ty(id), by_literals()),
-        _ => return Vec::new(),
+fn turns(m: &Module, id: Id) -> SmallVec<[Turn; 2]> {
+    let (args, lits, mut turns) = (m.args(id), m.lits(id), SmallVec::new());
+    let (mut ty, steps) = match m.op(id) {
+        Op::AccessChain | Op::InBoundsAccessChain => (held(m, args[0]), 1..args.len()),
+        Op::CompositeExtract => (m.ty(args[0]), 0..lits.len()),
+        Op::CompositeInsert => (m.ty(id), 0..lits.len()),
+        _ => return turns,
     };
-    let turns = path.into_iter().map(|(member, position)| {
-        let inner = m.member_type(ty, member).unwrap_or_default();
-        Turn { ty: std::mem::replace(&mut ty, inner), member, position }
-    });
-    turns.filter(|turn| m.op(turn.ty) == Op::TypeStruct).collect()
+    for at in steps {
+        let (member, position) = match lits.get(at) {
+            Some(&member) => (member, Position::Literal(at)),
+            None => (m.constant_index(args[at]).unwrap_or(0), Position::Argument(at)),
+        };
+        if m.op(ty) == Op::TypeStruct {
+            turns.push(Turn { ty, member, position });
+        }
+        ty = m.member_type(ty, member).unwrap_or_default();
+    }
+    turns
 }
 
 #[derive(Default)]
@@ -144,7 +154,7 @@ impl Liveness {
     }
 
     fn keep_whole(&mut self, m: &Module, ty: Id) {
-        let mut pending = smallvec::SmallVec::<[Id; 8]>::from_slice(&[ty]);
+        let mut pending = SmallVec::<[Id; 8]>::from_slice(&[ty]);
         while let Some(ty) = pending.pop() {
             if m.is_type(ty) && self.whole.insert(ty) {
                 pending.extend_from_slice(m.args(ty));

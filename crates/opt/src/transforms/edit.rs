@@ -8,17 +8,34 @@ use crate::analysis::CallGraph;
 use crate::passes::dead_globals;
 
 /// The definition of `func`, its parameters and locals, and each block's label and instructions.
-pub fn in_function(m: &Module, func: Func) -> impl Iterator<Item = Id> + '_ {
-    let function = &m[func];
-    let blocks = function.blocks.iter().flat_map(|&block| [m[block].label].into_iter().chain(m.insts(block)));
-    [&function.id].into_iter().chain(&function.params).chain(&function.locals).copied().chain(blocks)
+pub fn in_function(m: &Module, func: Func) -> std::vec::IntoIter<Id> {
+    let mut all = Vec::new();
+    list_function(m, func, &mut all);
+    all.into_iter()
 }
 
-/// Every instruction of the module, apart from notes and locations.
-pub fn everything(m: &Module) -> impl Iterator<Item = Id> + '_ {
-    let sections = [&m.imports, &m.memory_model, &m.entry_points, &m.execution_modes, &m.sources, &m.globals];
-    let functions = m.functions().flat_map(|func| in_function(m, func));
-    sections.into_iter().flatten().copied().chain(functions).chain(m.trailer.iter().copied())
+fn list_function(m: &Module, func: Func, all: &mut Vec<Id>) {
+    let function = &m[func];
+    all.push(function.id);
+    all.extend_from_slice(&function.params);
+    all.extend_from_slice(&function.locals);
+    for &block in &function.blocks {
+        all.push(m[block].label);
+        m.insts(block).for_each(|id| all.push(id));
+    }
+}
+
+/// Every instruction of the module, apart from notes and locations. A list is quicker to step through
+/// than nested iterators.
+pub fn everything(m: &Module) -> std::vec::IntoIter<Id> {
+    let mut all = Vec::with_capacity(m.id_bound());
+    for section in [&m.imports, &m.memory_model, &m.entry_points, &m.execution_modes, &m.sources, &m.globals]
+    {
+        all.extend_from_slice(section);
+    }
+    m.functions().for_each(|func| list_function(m, func, &mut all));
+    all.extend_from_slice(&m.trailer);
+    all.into_iter()
 }
 
 /// The id bound past which a transformation that repeats code refuses the module.

@@ -28,6 +28,9 @@ pub fn run(m: &mut Module) -> bool {
             && m.lits(id)[0] == StorageClass::Private.0
             && !m[id].flags.contains(Flags::DECORATED)
     };
+    if !m.globals.iter().any(|&id| is_private(id)) {
+        return false;
+    }
     let mut given = |variable: Id, value: Option<Id>, escapes: bool| {
         let uses = table.entry(variable);
         uses.escapes |= escapes;

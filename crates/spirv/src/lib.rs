@@ -28,4 +28,4 @@ pub use text::assemble::{AssembleError, AssembleOptions, SourceMap, assemble, as
 pub use text::disassemble::{DisassembleOptions, disassemble};
 pub use text::number::parse_float;
 pub use walk::{Cursor, OperandError, walk};
-pub use words::{HEADER_WORDS, MAGIC, Version, decode_string, encode_string, string_words};
+pub use words::{HEADER_WORDS, MAGIC, Version, decode_string, encode_string, ends_string, string_words};

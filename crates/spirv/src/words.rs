@@ -37,7 +37,7 @@ impl fmt::Display for Version {
 
 /// Does the word hold a zero byte?
 #[inline]
-pub(crate) fn ends_string(word: u32) -> bool {
+pub fn ends_string(word: u32) -> bool {
     word.wrapping_sub(0x0101_0101) & !word & 0x8080_8080 != 0
 }
 

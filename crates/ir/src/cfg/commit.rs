@@ -215,6 +215,9 @@ impl Module {
                 if earlier.is_some() && self.structured {
                     return Err((block, "two loops share a continue target"));
                 }
+                if self.structured && (self[continue_target].at.index != 0 || continue_target == order[0]) {
+                    return Err((block, "a continue target comes before its loop's header"));
+                }
             }
             if !self.structured {
                 continue;

@@ -2,7 +2,7 @@
 //!
 //! A run reports nothing. At anything unusual, right or wrong, it stops and the general way goes on.
 
-use spirhone_spirv::{Decoration, Op, Tail};
+use spirhone_spirv::{Decoration, Op, Tail, ends_string};
 
 use super::Reading;
 use crate::{Block, Flags, Id, Inst, Location, Props, effects};
@@ -18,7 +18,9 @@ pub(super) fn is_ordinary(op: Op) -> bool {
 fn is_plain_note(op: Op, operands: &[u32]) -> bool {
     use Decoration as D;
     match (op, operands) {
-        (Op::Name, [.., last]) | (Op::MemberName, [_, .., last]) => last >> 24 == 0,
+        (Op::Name, [text @ .., last]) | (Op::MemberName, [_, text @ .., last]) => {
+            ends_string(*last) && !text.iter().any(|&word| ends_string(word))
+        }
         (Op::Decorate, [kind, rest @ ..]) | (Op::MemberDecorate, [_, kind, rest @ ..]) => match D(*kind) {
             D::Offset | D::Location | D::Binding | D::DescriptorSet => rest.len() == 1,
             D::ArrayStride | D::MatrixStride | D::SpecId => rest.len() == 1,

@@ -108,6 +108,21 @@ pub(super) fn check_global_operands(m: &Module, id: Id) -> Checked {
         return Err(Fault { inst: id, operand, rule: "is not defined outside the functions" });
     }
     let is_variable = |&arg: &Id| matches!(m.op(arg), Op::Variable | Op::UntypedVariableKHR);
+    if matches!(m.op(id), Op::Line | Op::Source) {
+        return require(
+            m.args(id).iter().all(|&file| m.op(file) == Op::String),
+            id,
+            "its file must be an OpString",
+        );
+    }
+    if m[id].flags.contains(Flags::LOCATION) {
+        let is_code = |arg: &Id| is_variable(arg) || m.op(*arg) == Op::Function;
+        return require(
+            !m.args(id).iter().any(is_code),
+            id,
+            "a line or scope cannot name a function or a variable",
+        );
+    }
     require(
         m.op(id) != Op::EntryPoint || m.args(id)[1..].iter().all(is_variable),
         id,

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 use spirhone_ir::{Flags, Id, Key, Module};
-use spirhone_spirv::debug_info::{DEBUG_FUNCTION, DEBUG_GLOBAL_VARIABLE};
+use spirhone_spirv::debug_info::DEBUG_GLOBAL_VARIABLE;
 use spirhone_spirv::{BuiltIn, Capability, Decoration, Op, StorageClass};
 
 use crate::{Settings, debug};
@@ -147,8 +147,8 @@ pub fn drop_removed(m: &mut Module) {
     if m.imports.is_empty() {
         return;
     }
-    let describes_code = |&id: &Id| matches!(m.record_kind(id), Some(DEBUG_GLOBAL_VARIABLE | DEBUG_FUNCTION));
-    let records: Vec<Id> = m.globals.iter().chain(&m.trailer).copied().filter(describes_code).collect();
+    let is_bereft = |&id: &Id| m[id].is_debug_record() && m.args(id).iter().any(|&arg| m.op(arg) == Op::Nop);
+    let records: Vec<Id> = m.globals.iter().chain(&m.trailer).copied().filter(is_bereft).collect();
     for record in records {
         for index in 0..m[record].arg_count() {
             if m.op(m.arg(record, index)) == Op::Nop {

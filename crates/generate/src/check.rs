@@ -1,7 +1,6 @@
 //! The property that every generated program tests: optimizing it changes nothing that can be observed.
 
 use std::fmt;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use spirhone::flags::FLAGS;
 use spirhone::format::assemble;
@@ -33,7 +32,6 @@ pub type Validator<'a> = &'a dyn Fn(&[u32]) -> Result<(), String>;
 
 /// Checks programs under one set of flags, with one optimizer, as a batch would.
 pub struct Checker<'a> {
-    options: Options,
     optimizer: Optimizer,
     validator: Validator<'a>,
     profile: Profile,
@@ -76,7 +74,7 @@ impl<'a> Checker<'a> {
         // Fast math may change any float, and a checksum would magnify that.
         let is_inexact = flags.iter().any(|flag| flag.as_ref() == "--fast-math");
         let profile = if is_inexact { Profile::Exact } else { Profile::Full };
-        Ok(Checker { optimizer: Optimizer::new(options.clone()), options, validator, profile })
+        Ok(Checker { optimizer: Optimizer::new(options), validator, profile })
     }
 
     /// Checks the program of this seed. With `shrinks`, a failure takes much longer and is much smaller.
@@ -109,13 +107,7 @@ impl<'a> Checker<'a> {
     }
 
     fn optimize(&mut self, words: &[u32]) -> Result<Vec<u32>, String> {
-        let result = catch_unwind(AssertUnwindSafe(|| self.optimizer.run(words))).map_err(|panic| {
-            self.optimizer = Optimizer::new(self.options.clone());
-            let message =
-                panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
-            format!("panicked: {}", message.unwrap_or_default())
-        });
-        let output = result?.map_err(|error| error.to_string())?;
+        let output = self.optimizer.run(words).map_err(|error| error.to_string())?;
         if let Some(warning) = self.optimizer.warnings().first() {
             return Err(format!("warned: {warning}"));
         }

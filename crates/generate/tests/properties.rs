@@ -4,6 +4,7 @@
 
 use std::ops::Range;
 
+use spirhone::Optimizer;
 use spirhone::format::assemble;
 use spirhone::verify::{Options, Verdict, verify};
 use spirhone_generate::{Checker, Profile, Program, pass_flags, random_flags};
@@ -28,6 +29,23 @@ fn each_pass() {
 #[test]
 fn sets_of_passes() {
     (2000..2060).for_each(|seed| check(&random_flags(seed), seed..seed + 1));
+}
+
+/// One pass may count on another to finish its work.
+#[test]
+fn pairs_of_passes() {
+    let flags = pass_flags();
+    let pairs = (0..flags.len()).flat_map(|first| (0..first).map(move |second| [first, second]));
+    let programs =
+        [3000, 3001].map(|seed| assemble(&Program::generate(seed, Profile::Full).assembly(), None).unwrap());
+    let mut reader = Optimizer::new(Default::default());
+    for pair in pairs.map(|pair| pair.map(|index| flags[index])) {
+        let mut optimizer = Optimizer::new(spirhone::Options::parse(pair).unwrap());
+        for program in &programs {
+            let output = optimizer.run(program).and_then(|output| reader.run(&output));
+            assert!(output.is_ok(), "{pair:?}: {output:?}");
+        }
+    }
 }
 
 #[test]

@@ -268,6 +268,12 @@ impl Module {
         }
     }
 
+    /// Whether an instruction other than a call or a debug record may have a function as an operand.
+    #[inline]
+    pub fn may_take_function(&self, id: Id) -> bool {
+        effects(self.op(id)).access == Access::Opaque
+    }
+
     fn extended_effects(&self, id: Id) -> Effects {
         if self[id].is_debug_record() {
             return pinned(Access::None).costing(0);

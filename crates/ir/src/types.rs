@@ -156,6 +156,16 @@ impl Module {
         (self.op(ty) == Op::TypePointer).then(|| self.arg(ty, 0))
     }
 
+    /// `pointer`, then the base of each access chain in turn. A long run of chains is cut short.
+    #[inline]
+    pub fn chain_bases(&self, pointer: Id) -> impl Iterator<Item = Id> + '_ {
+        let base = |&chain: &Id| {
+            matches!(self.op(chain), Op::AccessChain | Op::InBoundsAccessChain)
+                .then(|| self.resolve(self.arg(chain, 0)))
+        };
+        std::iter::successors(Some(self.resolve(pointer)), base).take(32)
+    }
+
     /// How many members a composite type has, where that is fixed.
     #[inline]
     pub fn member_count(&self, ty: Id) -> Option<u32> {

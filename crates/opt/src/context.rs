@@ -47,8 +47,8 @@ impl Context {
 
     /// Raises the growth budget for `size` instructions of input.
     pub fn allow_growth_for(&mut self, size: usize) {
-        let default = if self.goal == Goal::Legality { LEGAL_GROWTH } else { GROWTH };
-        let each = self.settings.max_growth.unwrap_or(default) as usize;
+        let least = if self.goal == Goal::Legality { LEGAL_GROWTH } else { 0 };
+        let each = self.settings.max_growth.unwrap_or(GROWTH).max(least) as usize;
         self.growth_left = self.growth_left.saturating_add(size.saturating_mul(each));
     }
 

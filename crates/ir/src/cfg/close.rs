@@ -42,7 +42,6 @@ impl Module {
             self.commit(func);
         }
         let mut closing = std::mem::take(&mut self.closing);
-
         closing.chosen.clear();
         closing.phis.clear();
         loops.iter().for_each(|&header| closing.chosen.set(header, true));

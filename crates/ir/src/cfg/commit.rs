@@ -71,7 +71,6 @@ impl Module {
             self.connect_stubs(&order);
         }
         self.drop_stale_edges(&order, &mut scratch);
-
         self.cfg_scratch = Some(scratch);
         self[func].blocks = order;
         Ok(())

@@ -76,12 +76,11 @@ impl<F: FnMut(&mut Module, Id) -> Option<Id>> Import<'_, F> {
                 self.to.terminate(fate.start, Op::Unreachable, &[], &[], &[]);
             }
         }
-        if entry.is_some() {
-            self.to.commit(copy);
-        }
         // A selection whose branch is resolved is not valid as it stands.
         if std::mem::take(&mut self.state.graph.needs_tidying) {
-            self.to.tidy(copy);
+            self.to.commit_and_tidy(copy);
+        } else if entry.is_some() {
+            self.to.commit(copy);
         }
     }
 

@@ -69,7 +69,7 @@ impl Rounded {
     }
 
     /// `x - y * whole(x / y)`, which is how drivers compute both remainders.
-    pub fn remainder(self, x: f64, y: f64, whole: fn(f64) -> f64) -> Option<f64> {
+    pub fn remainder<const STRICT: bool>(self, x: f64, y: f64, whole: fn(f64) -> f64) -> Option<f64> {
         let quotient = self.round(x / y);
         // Past this the quotient has no fraction left, and the result is rounding noise.
         let limit = match self.0 {
@@ -77,7 +77,7 @@ impl Rounded {
             Scalar::F32 => 1 << 24,
             _ => 1 << 53,
         };
-        (y.is_finite() && quotient.abs() < limit as f64).then(|| x - self.mul(y, whole(quotient)))
+        (!STRICT || y.is_finite() && quotient.abs() < limit as f64).then(|| x - self.mul(y, whole(quotient)))
     }
 }
 

@@ -61,7 +61,6 @@ impl Reading<'_> {
             },
         };
         (inst.arg_count, inst.lit_count) = (ids as u16, (count - ids) as u16);
-
         if self.m.pool[start..start + ids].iter().any(|word| word.wrapping_sub(1) >= self.direct_ids) {
             for at in start..start + ids {
                 self.m.pool[at] = self.id(self.m.pool[at])?.0;

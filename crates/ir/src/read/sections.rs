@@ -22,6 +22,10 @@ impl Reading<'_> {
             | Op::DecorateString
             | Op::MemberDecorateString
             | Op::MemberDecorateIdEXT => return self.note(id),
+            // Whether control flow is structured is settled there.
+            Op::Capability if !m.memory_model.is_empty() => {
+                return Err(self.invalid("OpCapability comes after OpMemoryModel"));
+            }
             Op::Capability => {
                 let capability = Capability(m.lits(id)[0]);
                 m.capabilities.extend((!m.capabilities.contains(&capability)).then_some(capability));

@@ -7,6 +7,7 @@ mod structure;
 mod typing;
 
 use spirhone_spirv::Op;
+use spirhone_spirv::debug_info::DEBUG_FUNCTION_DEFINITION;
 
 pub(crate) use globals::check_global;
 
@@ -138,7 +139,7 @@ impl Verifier {
         self.doubtful_operands(m, id, block, is_input)
     }
 
-    #[cold]
+    #[inline(never)]
     fn doubtful_operands(&self, m: &mut Module, id: Id, block: Block, is_input: bool) -> Checked {
         if is_input {
             m.resolve_args(id);
@@ -149,7 +150,7 @@ impl Verifier {
     #[inline(always)]
     fn is_available(&self, m: &Module, value: Id, block: Block) -> bool {
         match m[value].block.get() {
-            None => m.is_global(value),
+            None => m.is_global(value) && m.op(value) != Op::Function,
             Some(home) => {
                 m.op(value) != Op::Nop
                     && self.defined.get(value)
@@ -161,6 +162,8 @@ impl Verifier {
     fn operand(&self, m: &Module, inst: Id, operand: Id, block: Block) -> Checked {
         let rule = match m.op(operand) {
             _ if self.is_available(m, operand, block) => return Ok(()),
+            Op::Function if m.may_name(inst, operand) => return Ok(()),
+            Op::Function => "is a function, which this instruction cannot name",
             Op::Nop => "is not defined",
             _ => "is not defined on every path to this use",
         };
@@ -187,6 +190,18 @@ impl Module {
     #[inline]
     fn type_of_value(&self, id: Id) -> Id {
         if self.op(id) == Op::Function { Id::NONE } else { self.ty(id) }
+    }
+
+    /// The call graph finds a function through these, and through no other instruction.
+    fn may_name(&self, inst: Id, function: Id) -> bool {
+        match self.record_kind(inst) {
+            Some(kind) => {
+                kind == DEBUG_FUNCTION_DEFINITION
+                    && self[self.function_of(function)].blocks.get(self[self[inst].block].at.index as usize)
+                        == Some(&self[inst].block)
+            }
+            None => self.op(inst) == Op::FunctionCall || self.may_take_function(inst),
+        }
     }
 
     /// Whether any instruction of the module may name `id`.

@@ -1,7 +1,6 @@
 //! The operand types of the instructions that the optimizer reasons about.
 
 use spirhone_spirv::Op;
-use spirhone_spirv::debug_info::DEBUG_FUNCTION_DEFINITION;
 
 use super::{Checked, require};
 use crate::{Access, Func, Id, Module, Scalar, Shape, Typing, effects};
@@ -73,11 +72,6 @@ pub(super) fn check(m: &Module, func: Func, id: Id) -> Checked {
         }
         Op::Switch => (is_int(m, of(0)), "its selector must be an integer"),
         Op::Branch => return Ok(()),
-        Op::ExtInst | Op::ExtInstWithForwardRefsKHR if m[id].is_debug_record() => {
-            let defines = |arg: Id| arg == m[func].id && m.record_kind(id) == Some(DEBUG_FUNCTION_DEFINITION);
-            let is_foreign = |&arg: &Id| m.op(arg) == Op::Function && !defines(arg);
-            (!args.iter().any(is_foreign), "it may name no function but the one that it defines")
-        }
         Op::Return => (m.op(m.ty(m[func].id)) == Op::TypeVoid, "its function must return a value"),
         Op::ReturnValue => (of(0) == m.ty(m[func].id), "its value must have the function's return type"),
         _ if effects(op).access == Access::Atomic => (m.storage_class(of(0)).is_some(), "it needs a pointer"),

@@ -111,7 +111,7 @@ impl CallGraph {
                 self[callee].calls += 1;
                 self[func].makes_calls = true;
                 self.edges.push(callee);
-            } else if m.effects(id).access == spirhone_ir::Access::Opaque {
+            } else if m.may_take_function(id) {
                 for &arg in m.args(id).iter().filter(|&&arg| m.op(arg) == Op::Function) {
                     self[m.function_of(arg)].is_root = true;
                     self[m.function_of(arg)].is_entry_only = false;

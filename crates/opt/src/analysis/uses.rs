@@ -1,4 +1,6 @@
 //! How each value of the current function is used, as of the last removal of dead code.
+//!
+//! Later edits leave the counts inexact. They may decide whether a rewrite pays, never whether it is sound.
 
 use spirhone_ir::{Id, Table};
 

@@ -27,7 +27,6 @@ impl DeadGlobals {
             declared.for_each(|id| self.mark_operands(m, id));
             function.blocks.iter().for_each(|&block| m.insts(block).for_each(|id| self.mark_operands(m, id)));
         }
-
         for &id in m.execution_modes.iter().chain(&m.sources).chain(&m.trailer) {
             self.keep_operands(m, id);
         }

@@ -1,7 +1,8 @@
 //! Inlines calls.
 //!
 //! A function with one call is moved there as it is, outermost call first, so a long chain of such
-//! functions is handled once. Any other callee is optimized first, then copied to each call.
+//! functions is handled once. Any other callee is copied to each call, after its locals have been promoted,
+//! and, unless it is a leaf with few calls, after it has been simplified.
 
 use spirhone_ir::{Block, Flags, Func, Id, Key, Module, Traits, limits};
 use spirhone_spirv::{Decoration, FunctionControl, FunctionParameterAttribute, Op};

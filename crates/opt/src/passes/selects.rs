@@ -212,7 +212,8 @@ fn sink_common(m: &mut Module, cx: &mut Context, header: Block) -> bool {
         changed = true;
     }
     let mut phis: SmallVec<[Id; 4]> = m.phis(merge).take(WINDOW).collect();
-    while let Some(phi) = phis.pop() {
+    for _ in 0..4 * WINDOW {
+        let Some(phi) = phis.pop() else { break };
         m.resolve_args(phi);
         let (a, b) = (m.arg(phi, 0), m.arg(phi, 1));
         let alone =
@@ -223,6 +224,7 @@ fn sink_common(m: &mut Module, cx: &mut Context, header: Block) -> bool {
             && lanewise
             && is_same_operation(m, a, b)
             && !m.loses_marks(phi, a)
+            && [a, b].into_iter().all(|value| feeds_only(m, value, phi))
             && let Some(inner) = sink(m, merge, a, b)
         {
             cx.uses.set_count(a, cx.uses.count(phi));
@@ -232,6 +234,13 @@ fn sink_common(m: &mut Module, cx: &mut Context, header: Block) -> bool {
         }
     }
     changed
+}
+
+/// Whether `phi` is the one user of a value in the last block of an arm. The counts are only a hint of that.
+fn feeds_only(m: &Module, value: Id, phi: Id) -> bool {
+    let later = std::iter::successors(m[value].next().get(), |&id| m[id].next().get());
+    let mut users = later.chain(m.phis(m[phi].block)).filter(|&id| id != phi && !m[id].is_debug_record());
+    users.all(|user| m.args(user).iter().all(|&arg| m.resolve(arg) != value))
 }
 
 /// Replaces two like instructions by one at the start of `merge`. Returns the phi that it needs.

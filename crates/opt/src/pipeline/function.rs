@@ -31,7 +31,7 @@ impl Pipeline {
             // Promotion waits until the walk has seen the indices that unrolling made constant.
             let changed = self.unroll(m, func, false)
                 || (std::mem::take(&mut exposes_locals)
-                    && !outcome.locals_are_pinned
+                    && (!outcome.locals_are_pinned || self.cx.goal == Goal::Legality)
                     && self.promote(m, func));
             let has_late_walk = self.cx.does(Work::DEAD_CODE) && self.cx.goal != Goal::Legality;
             if !changed && (has_late_walk || !outcome.cut_edges) {
@@ -129,10 +129,8 @@ impl Pipeline {
         }
         for _ in 0..if self.cx.does(Work::DEAD_CODE) { MAX_ROUNDS } else { 0 } {
             // Memory has nothing new to tell unless the graph changed.
-            let work = self.cx.work;
-            self.cx.work.set(Work::FORWARD_MEMORY, cut_edges && work.contains(Work::FORWARD_MEMORY));
-            let outcome = self.simplify(m, func, Phase::Late);
-            (self.cx.work, cut_edges) = (work, outcome.cut_edges);
+            let outcome = self.simplify(m, func, Phase::Late { forwards_memory: cut_edges });
+            cut_edges = outcome.cut_edges;
             if outcome.changed || converted {
                 self.remove_dead_code(m, func);
             }

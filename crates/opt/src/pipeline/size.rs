@@ -49,8 +49,12 @@ impl Pipeline {
         // What is known of types and variables no longer holds.
         self.cx.begin(m, Work::DEAD_CODE, Goal::Size);
         self.dead_code.begin_module();
+        let fully_read = size::block_loads::fully_read(m);
         for func in m.functions().filter(|&func| !m[func].blocks.is_empty()).collect::<Vec<_>>() {
-            if self.trace.pass_on("load blocks whole", m, func, |m| size::block_loads::run(m, func)) {
+            if self
+                .trace
+                .pass_on("load blocks whole", m, func, |m| size::block_loads::run(m, func, &fully_read))
+            {
                 self.remove_dead_code(m, func);
             }
         }

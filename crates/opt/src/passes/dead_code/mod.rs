@@ -330,14 +330,11 @@ fn written_local(m: &Module, id: Id) -> Option<Id> {
     {
         return None;
     }
-    let bases = std::iter::successors(Some(m.arg(id, 0)), |&pointer| {
-        matches!(m.op(pointer), Op::AccessChain | Op::InBoundsAccessChain).then(|| m.arg(pointer, 0))
-    });
     let is_plain_local = |&root: &Id| {
         m.op(root) == Op::Variable
             && m[root].block.is_some()
             && !(m[root].flags.contains(Flags::DECORATED)
                 && m.has_decoration(root, spirhone_spirv::Decoration::Volatile))
     };
-    bases.take(32).last().filter(is_plain_local)
+    m.chain_bases(m.arg(id, 0)).last().filter(is_plain_local)
 }

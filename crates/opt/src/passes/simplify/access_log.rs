@@ -8,8 +8,8 @@ use smallvec::SmallVec;
 use spirhone_ir::{Access, Block, Func, Id, Module, Table};
 use spirhone_spirv::Op;
 
+use crate::Context;
 use crate::analysis::{Footprint, Kind, Place, Relation, Spaces, Touch};
-use crate::{Context, Work};
 
 /// How many writes, and how many loads of its root, a load looks back over.
 const WRITE_WINDOW: usize = 96;
@@ -65,7 +65,7 @@ fn space_index(place: Place) -> usize {
 }
 
 impl AccessLog {
-    pub fn begin(&mut self, m: &Module, cx: &mut Context, func: Func) {
+    pub fn clear(&mut self) {
         self.log.clear();
         self.log.push(Event::default());
         self.spaces = Default::default();
@@ -74,9 +74,10 @@ impl AccessLog {
         }
         self.loop_index.clear();
         self.loop_writes.clear();
-        if !cx.does(Work::FORWARD_MEMORY) {
-            return;
-        }
+    }
+
+    /// Logs the initializers of the locals, and finds what each loop writes.
+    pub fn begin(&mut self, m: &Module, cx: &mut Context, func: Func) {
         for &local in m[func].locals.iter().filter(|&&local| m.op(local) == Op::Variable) {
             if let &[initializer] = m.args(local) {
                 self.write(cx.memory.place(m, local), initializer, m[func].entry());

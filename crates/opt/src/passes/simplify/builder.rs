@@ -136,7 +136,7 @@ impl<'a> Builder<'a> {
 
     #[inline]
     pub fn is_late(&self) -> bool {
-        self.state.phase == Phase::Late
+        self.state.phase != Phase::Early
     }
 
     #[inline]

@@ -44,7 +44,6 @@ impl Builder<'_> {
         if m.is_constant(value) || m.shape_of(value).is_none() || depth > 4 {
             return;
         }
-
         self.state.facts.known.set(value, (block, bits));
         self.state.facts.any = true;
         m[value].flags |= Flags::NOTED;

@@ -17,10 +17,7 @@ impl Builder<'_> {
         if place.is(Kind::CONSTANT) && self.does(Work::NUMBER_VALUES) {
             return self.load_constant(id, place);
         }
-        if !self.does(Work::FORWARD_MEMORY)
-            || !place.is_plain()
-            || self.m[id].flags.contains(Flags::DECORATED)
-        {
+        if !self.state.forwards_memory || !place.is_plain() || self.m[id].flags.contains(Flags::DECORATED) {
             return id;
         }
         let (pointer, block) = (self.m.arg(id, 0), self.m[id].block);
@@ -164,7 +161,7 @@ impl Builder<'_> {
 
     #[inline]
     pub(super) fn store(&mut self, id: Id) {
-        if !self.does(Work::FORWARD_MEMORY) {
+        if !self.state.forwards_memory {
             return;
         }
         let place = self.cx.memory.accessed(self.m, id, 0);
@@ -189,7 +186,7 @@ impl Builder<'_> {
     }
 
     pub(super) fn clobber(&mut self, id: Id) {
-        if !self.does(Work::FORWARD_MEMORY) {
+        if !self.state.forwards_memory {
             return;
         }
         for touch in self.cx.memory.touches(self.m, id) {

@@ -27,7 +27,7 @@ pub enum Phase {
     #[default]
     Early,
     /// Follows the removal of dead code, and uses its counts to choose the shortest forms.
-    Late,
+    Late { forwards_memory: bool },
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -44,6 +44,7 @@ pub struct Outcome {
 #[derive(Default)]
 pub struct Simplifier {
     phase: Phase,
+    forwards_memory: bool,
     numbers: numbers::Numbers,
     live: Table<Block, bool>,
     live_edges: Vec<bool>,
@@ -64,7 +65,12 @@ impl Simplifier {
         self.pinned_locals.clear();
         cx.memory.begin_pass();
         cx.bits.begin_walk();
-        self.memory.begin(m, cx, func);
+        self.forwards_memory =
+            cx.does(Work::FORWARD_MEMORY) && phase != Phase::Late { forwards_memory: false };
+        self.memory.clear();
+        if self.forwards_memory {
+            self.memory.begin(m, cx, func);
+        }
         let mut has_cycles = false;
         let mut cut_edges = false;
         for position in 0..m[func].blocks.len() {
@@ -87,7 +93,6 @@ impl Simplifier {
             m.resolve_phis(func);
             self.fold_loop_phis(m, cx, func);
         }
-
         self.outcome.locals_are_pinned = m[func].locals.iter().all(|&local| self.pinned_locals.get(local));
         self.outcome.cut_edges |= cut_edges;
         self.outcome.changed |= self.outcome.cut_edges;

@@ -1,13 +1,14 @@
 //! Loads a block of uniforms once, as a whole, and extracts its members.
 //!
 //! An extract is five words, where a chain and a load are nine and need a pointer type and a constant.
-//! The memory cannot change, and its fixed part is bound wherever one member is read. Push constants
-//! are always there. Drivers split such a load again, which with a long array would be costly.
+//! The memory cannot change, and its fixed part is bound wherever one member is read. That is not so of
+//! push constants, whose range need hold only the members that the stage uses. Drivers split such a load
+//! again, which with a long array would be costly.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use spirhone_ir::{Flags, Func, Id, Module};
-use spirhone_spirv::{Decoration, Op, StorageClass};
+use spirhone_spirv::{Capability, Decoration, Op, StorageClass};
 
 /// A block may have this many members and elements, at all depths.
 const MAX_PARTS: u32 = 256;
@@ -22,22 +23,43 @@ struct Variable {
     whole: Id,
 }
 
+/// The push constants of which the only entry point reads every member.
+pub fn fully_read(m: &Module) -> FxHashSet<Id> {
+    let mut members: Vec<(Id, u32)> = Vec::new();
+    for func in m.functions().filter(|_| m.entry_points.len() == 1 && !m.has_capability(Capability::Linkage))
+    {
+        let reads = m.body(func).filter_map(|load| member_read(m, load));
+        members.extend(reads.map(|(root, path)| (root, path[0])).filter(|read| is_pushed(m, read.0)));
+    }
+    members.sort_unstable();
+    members.dedup();
+    let is_all =
+        |reads: &&[(Id, u32)]| m.member_count(m.arg(m.ty(reads[0].0), 0)) == Some(reads.len() as u32);
+    members.chunk_by(|a, b| a.0 == b.0).filter(is_all).map(|reads| reads[0].0).collect()
+}
+
+fn is_pushed(m: &Module, root: Id) -> bool {
+    m.storage_class(m.ty(root)) == Some(StorageClass::PushConstant)
+}
+
 /// Leaves dead chains behind.
-pub fn run(m: &mut Module, func: Func) -> bool {
+pub fn run(m: &mut Module, func: Func, fully_read: &FxHashSet<Id>) -> bool {
     let mut variables: FxHashMap<Id, Variable> = FxHashMap::default();
     let mut changed = false;
     let mut cursor = m.body_cursor(func);
     while let Some(load) = cursor.next(m) {
         let Some((root, path)) = member_read(m, load) else { continue };
-        let variable =
-            variables.entry(root).or_insert_with(|| Variable { suits: suits(m, root), whole: Id::NONE });
+        let variable = variables.entry(root).or_insert_with(|| Variable {
+            suits: suits(m, root) && (!is_pushed(m, root) || fully_read.contains(&root)),
+            whole: Id::NONE,
+        });
         if !variable.suits {
             continue;
         }
         if variable.whole.is_none() || !m.dominates(m[variable.whole].block, m[load].block) {
-            let is_pushed = m.storage_class(m.ty(root)) == Some(StorageClass::PushConstant);
             let entry = m[func].entry();
-            let anchor = if is_pushed && m[load].block != entry { m.terminator(entry) } else { load };
+            let anchor =
+                if is_pushed(m, root) && m[load].block != entry { m.terminator(entry) } else { load };
             variable.whole = m.emit_before(anchor, Op::Load, m.arg(m.ty(root), 0), &[root], &[]);
         }
         m.rewrite(load, Op::CompositeExtract, &[variable.whole], &path);

@@ -77,11 +77,7 @@ fn examine(m: &Module, func: Func, owners: &mut Table<Id, Option<usize>>) -> Vec
 
 /// The local that a pointer leads into. For a parameter, which may be any other, `NONE`.
 fn local_of(m: &Module, pointer: Id) -> Id {
-    let bases = std::iter::successors(Some(m.resolve(pointer)), |&pointer| {
-        matches!(m.op(pointer), Op::AccessChain | Op::InBoundsAccessChain)
-            .then(|| m.resolve(m.arg(pointer, 0)))
-    });
-    bases.take(8).find(|&root| m.op(root) == Op::Variable).unwrap_or_default()
+    m.chain_bases(pointer).find(|&root| m.op(root) == Op::Variable).unwrap_or_default()
 }
 
 fn check_call(m: &Module, func: Func, call: Id, params: &mut [Parameter]) {
@@ -124,7 +120,7 @@ fn convert(m: &mut Module, func: Func, sites: &[Id], params: &[Parameter]) {
             own.into_iter().chain(written.iter().map(|&local| load(m, exit, local))).collect()
         });
     }
-    calls::update_type(m, func);
+    crate::transforms::edit::retype_function(m, func);
     for &call in sites {
         m.resolve_args(call);
         let targets: Values =

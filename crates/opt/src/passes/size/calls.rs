@@ -48,14 +48,6 @@ pub fn is_opaque(m: &Module, ty: Id) -> bool {
     m.traits(ty).intersects(Traits::OPAQUE | Traits::STORAGE_ONLY)
 }
 
-/// Gives `func` the type that its parameters now have.
-pub fn update_type(m: &mut Module, func: Func) {
-    let id = m[func].id;
-    let types: Values = [id].iter().chain(&m[func].params).map(|&value| m.ty(value)).collect();
-    let ty = m.intern_type(Op::TypeFunction, &types, &[]);
-    m.set_arg(id, 0, ty);
-}
-
 /// Makes `func` return values of these types, in a struct if there are several. `values` computes
 /// them before a return.
 pub fn set_results(m: &mut Module, func: Func, types: &[Id], values: impl Fn(&mut Module, Id) -> Values) {

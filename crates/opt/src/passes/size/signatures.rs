@@ -35,7 +35,7 @@ pub fn run(m: &mut Module, calls: &CallGraph) -> bool {
         if calls::is_internal(m, calls, func) {
             let fewer = trim_parameters(m, func, sites.of(func), &is_used);
             if trim_result(m, func, sites.of(func), wanted[func.index()]) || fewer {
-                calls::update_type(m, func);
+                crate::transforms::edit::retype_function(m, func);
                 changed = true;
             }
         }

@@ -25,6 +25,9 @@ pub struct Args {
     /// List the N modules with the worst instruction ratio, and the N with the worst speed.
     #[arg(long, value_name = "N", default_value = "0")]
     worst: usize,
+    /// Go through the modules N times with each optimizer, and keep the least time for each module.
+    #[arg(long, value_name = "N", default_value = "1")]
+    passes: usize,
     /// Leave spirv-opt out. Sizes are then relative to the input.
     #[arg(long, conflicts_with = "text")]
     ours_only: bool,
@@ -45,6 +48,7 @@ struct Outcome {
 
 struct Row<'a> {
     module: &'a Module,
+    words: &'a [u32],
     input: Stats,
     ours: Outcome,
     peer: Option<Outcome>,
@@ -91,7 +95,7 @@ fn env_of(module: &Module) -> TargetEnv {
     module.env.unwrap_or(TargetEnv::Spv1_6)
 }
 
-/// Each optimizer sees each module once, in a loop of its own as in a batch. Returns how many Spirhone refused.
+/// In a pass, each optimizer sees each module once, in a loop of its own as in a batch. Returns how many Spirhone refused.
 fn time_optimizers(args: &Args, reference: Option<&Reference>, modules: &[Module]) -> Result<usize> {
     let inputs = modules.iter().map(Module::words).collect::<Result<Vec<_>>>()?;
     let mut optimizer = Optimizer::new(Options::parse(split_flags(&args.workload.flags))?);
@@ -127,12 +131,23 @@ fn time_optimizers(args: &Args, reference: Option<&Reference>, modules: &[Module
                     outputs: [output, baseline.clone()],
                 }));
                 let peer = peer.map(|(words, time)| Stats::of(&words).map(|stats| Outcome { stats, time }));
-                rows.push(Row { module, input: Stats::of(words)?, ours, peer: peer.transpose()? });
+                rows.push(Row { module, words, input: Stats::of(words)?, ours, peer: peer.transpose()? });
             }
             Err(cause) => println!("  left out: {}: {cause}", module.path.display()),
         }
     }
     ensure!(!rows.is_empty(), "no module is left to measure");
+    for _ in 1..args.passes {
+        for row in &mut rows {
+            row.ours.time = row.ours.time.min(timed(|| optimizer.run_into(row.words, &mut output)).1);
+        }
+        for row in &mut rows {
+            if let Some((reference, peer)) = reference.zip(row.peer.as_mut()) {
+                let again = reference.optimize(row.words, env_of(row.module), &peer_flags);
+                peer.time = peer.time.min(again.map_err(anyhow::Error::msg)?.1);
+            }
+        }
+    }
     report(&rows);
     list_worst(&mut rows, args.worst);
     if args.executed {

@@ -1,12 +1,31 @@
 //! Finds and reads the modules that a command is given.
 
-use std::fs;
+use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use spirhone::format::{AssembleOptions, Loaded, SourceMap, TargetEnv, load_with};
 use walkdir::{DirEntry, WalkDir};
+
+/// Room for the text of a very large module.
+const MAX_BYTES: u64 = 1 << 30;
+
+fn read_file(path: &Path) -> Result<Vec<u8>> {
+    let file = File::open(path)?;
+    read_all(&file, file.metadata()?.len())
+}
+
+/// A pipe or a device may hold more than the `expected` bytes.
+fn read_all(source: impl Read, expected: u64) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if expected <= MAX_BYTES {
+        bytes.try_reserve_exact(expected as usize)?;
+        source.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
+    }
+    ensure!(expected.max(bytes.len() as u64) <= MAX_BYTES, "it is larger than the limit of 1 GiB");
+    Ok(bytes)
+}
 
 pub struct Input {
     /// What messages call it.
@@ -23,10 +42,9 @@ impl Input {
 
     pub fn read_with(path: &Path, options: AssembleOptions) -> Result<Input> {
         let (name, bytes) = if is_standard_stream(path) {
-            let mut bytes = Vec::new();
-            ("<stdin>".to_owned(), io::stdin().read_to_end(&mut bytes).map(|_| bytes))
+            ("<stdin>".to_owned(), read_all(io::stdin(), 0))
         } else {
-            (path.display().to_string(), fs::read(path))
+            (path.display().to_string(), read_file(path))
         };
         let bytes = bytes.with_context(|| format!("cannot read {name}"))?;
         let Loaded { words, source } = load_with(&bytes, options).with_context(|| name.clone())?;
@@ -54,7 +72,7 @@ impl Input {
 
 /// UTF-8, or UTF-16 with a byte order mark. Every line of the result ends in `\n` alone.
 pub fn read_text(path: &Path) -> Result<String> {
-    let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let bytes = read_file(path).with_context(|| format!("cannot read {}", path.display()))?;
     let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
     ensure!(
         !text.contains('\0'),

@@ -3,6 +3,8 @@
 mod batch;
 mod input;
 mod inspect;
+#[cfg(target_os = "linux")]
+mod limits;
 mod link;
 mod optimize;
 #[cfg(unix)]

@@ -132,7 +132,11 @@ impl Lowerer<'_> {
             return Ok(None);
         }
         let length = self.known_scalar(self.m.arg(ty, 1))?;
-        if (1..1 << 31).contains(&length) { Ok(Some(length)) } else { Err(Error::BadSpecialization) }
+        match length {
+            1..0x8000_0000 => Ok(Some(length)),
+            _ if self.m.is_constant(self.m.arg(ty, 1)) => Err(Error::TooLarge("an array")),
+            _ => Err(Error::BadSpecialization),
+        }
     }
 
     /// The rows and columns of a cooperative matrix type.

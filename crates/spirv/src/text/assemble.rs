@@ -1,14 +1,12 @@
 //! Text to words.
 
-use std::ops::Range;
-
 use rustc_hash::FxHashSet;
 
 use super::facts::{Facts, is_extended};
+use super::id_map::IdMap;
 use super::lexer::{Lexer, Token};
 use super::number::{NumberType, parse_int};
 use super::table::{Key, Table};
-use super::{ID_LIMIT, slot};
 use crate::{
     Category, Cursor, ExtSet, HEADER_WORDS, MAGIC, Op, OperandError, OperandKind, Tail, TargetEnv, Version,
     encode_string, walk,
@@ -34,7 +32,7 @@ pub struct AssembleError {
 #[derive(Clone, Debug, Default)]
 pub struct SourceMap {
     names: String,
-    name_of_id: Vec<Range<u32>>,
+    name_of_id: IdMap<(u32, u32)>,
     /// Each instruction's word offset and line.
     lines: Vec<(u32, u32)>,
 }
@@ -42,8 +40,8 @@ pub struct SourceMap {
 impl SourceMap {
     /// The id's name in the text, without the `%`.
     pub fn name(&self, id: u32) -> Option<&str> {
-        let range = self.name_of_id.get(id as usize).filter(|range| !range.is_empty())?;
-        self.names.get(range.start as usize..range.end as usize)
+        let (start, end) = self.name_of_id.get(id);
+        self.names.get(start as usize..end as usize).filter(|name| !name.is_empty())
     }
 
     /// The line, from 1, of the instruction that holds the word at `offset`.
@@ -68,7 +66,6 @@ pub fn assemble_with(text: &str, options: AssembleOptions) -> Result<(Vec<u32>, 
     assembler.ids.reserve(text.len().min(1 << 15) / 64);
     assembler.ops.reserve(48);
     assembler.source.lines.reserve(text.len() / 32);
-    assembler.source.name_of_id.reserve(text.len() / 32);
     assembler.source.names.reserve(text.len() / 8);
     if options.preserve_numeric_ids {
         assembler.preserved =
@@ -83,12 +80,7 @@ pub fn assemble_with(text: &str, options: AssembleOptions) -> Result<(Vec<u32>, 
             *assembler.error(Token { line: 1, ..Default::default() }, "the text has no instructions".into())
         );
     }
-    assembler.words[3] = assembler
-        .source
-        .name_of_id
-        .iter()
-        .rposition(|name| !name.is_empty())
-        .map_or(1, |last| last as u32 + 1);
+    assembler.words[3] = assembler.largest_id + 1;
     Ok((assembler.words, assembler.source))
 }
 
@@ -103,9 +95,10 @@ struct Assembler<'a> {
     source: SourceMap,
     /// The id of each name, or zero. Most names are numbers, which need no hashing.
     ids: Table<'a, u32>,
-    numbered: Vec<u32>,
+    numbered: IdMap<u32>,
     preserved: FxHashSet<u32>,
     next_id: u32,
+    largest_id: u32,
     facts: Facts,
     ops: Table<'a, Option<Op>>,
     /// The current instruction, and the next of its tokens to encode.
@@ -306,8 +299,8 @@ impl<'a> Assembler<'a> {
     #[inline(always)]
     fn id_of(&mut self, key: Key<'a>) -> &mut u32 {
         match key.small_number() {
-            Some(number) if number as usize <= self.text.len() / 8 => slot(&mut self.numbered, number),
-            _ => self.ids.entry(key),
+            Some(number) => self.numbered.entry(number),
+            None => self.ids.entry(key),
         }
     }
 
@@ -320,13 +313,13 @@ impl<'a> Assembler<'a> {
             self.next_id += 1;
             self.next_id - 1
         });
-        if id >= ID_LIMIT {
-            return Err(self.error(token, format!("ids must be below {ID_LIMIT}")));
+        if id == u32::MAX {
+            return Err(self.error(token, format!("ids must be below {id}")));
         }
-
+        self.largest_id = self.largest_id.max(id);
         let start = self.source.names.len() as u32;
         self.source.names.push_str(name);
-        *slot(&mut self.source.name_of_id, id) = start..self.source.names.len() as u32;
+        *self.source.name_of_id.entry(id) = (start, self.source.names.len() as u32);
         Ok(id)
     }
 

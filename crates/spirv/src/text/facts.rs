@@ -1,7 +1,7 @@
 //! What earlier instructions say about how later operands are spelled.
 
+use super::id_map::IdMap;
 use super::number::NumberType;
-use super::{ID_LIMIT, slot};
 use crate::{ExtSet, Op, decode_string};
 
 #[derive(Clone, Copy, Default)]
@@ -14,7 +14,7 @@ enum Fact {
 }
 
 #[derive(Default)]
-pub(super) struct Facts(Vec<Fact>);
+pub(super) struct Facts(IdMap<Fact>);
 
 impl Facts {
     /// `operands` includes the result type and id.
@@ -22,7 +22,7 @@ impl Facts {
     pub(super) fn record(&mut self, op: Op, operands: &[u32]) {
         let info = op.info();
         match operands {
-            &[ty, id, ..] if info.has_type => self.set(id, self.get(ty)),
+            &[ty, id, ..] if info.has_type => *self.0.entry(id) = self.0.get(ty),
             _ if info.has_result => self.declare(op, operands),
             _ => {}
         }
@@ -37,29 +37,17 @@ impl Facts {
             (Op::ExtInstImport, &[id, ref name @ ..]) => {
                 (id, Fact::Import(ExtSet::from_name(&decode_string(name))))
             }
-
             _ => return,
         };
-        self.set(id, fact);
-    }
-
-    #[inline(always)]
-    fn set(&mut self, id: u32, fact: Fact) {
-        if id < ID_LIMIT {
-            *slot(&mut self.0, id) = fact;
-        }
-    }
-
-    fn get(&self, id: u32) -> Fact {
-        self.0.get(id as usize).copied().unwrap_or_default()
+        *self.0.entry(id) = fact;
     }
 
     pub(super) fn number_type(&self, id: u32) -> Option<NumberType> {
-        if let Fact::Number(ty) = self.get(id) { Some(ty) } else { None }
+        if let Fact::Number(ty) = self.0.get(id) { Some(ty) } else { None }
     }
 
     pub(super) fn import(&self, id: u32) -> Option<ExtSet> {
-        if let Fact::Import(set) = self.get(id) { Some(set) } else { None }
+        if let Fact::Import(set) = self.0.get(id) { Some(set) } else { None }
     }
 }
 

@@ -1,13 +1,12 @@
 //! Readable names for ids, the same that spirv-dis chooses.
 
 use std::fmt::Write;
-use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
 use super::facts::Facts;
+use super::id_map::IdMap;
 use super::number::write_unsigned;
-use super::{ID_LIMIT, slot};
 use crate::{Decoration, FPEncoding, Op, OperandKind, RawInstruction, decode_string};
 
 /// A type's name holds those of its parts. Past this length it is a number, so that text stays linear.
@@ -19,7 +18,7 @@ const LONGEST_GIVEN_NAME: usize = 2048;
 #[derive(Default)]
 pub(super) struct Names {
     text: String,
-    of_id: Vec<Range<u32>>,
+    of_id: IdMap<(u32, u32)>,
 }
 
 impl Names {
@@ -40,8 +39,8 @@ impl Names {
     }
 
     fn get(&self, id: u32) -> Option<&str> {
-        let range = self.of_id.get(id as usize).filter(|range| !range.is_empty())?;
-        self.text.get(range.start as usize..range.end as usize)
+        let (start, end) = self.of_id.get(id);
+        self.text.get(start as usize..end as usize).filter(|name| !name.is_empty())
     }
 
     #[inline]
@@ -63,7 +62,7 @@ struct Chooser {
 
 impl Chooser {
     fn give(&mut self, id: u32, wanted: &str) {
-        if id >= ID_LIMIT || self.names.get(id).is_some() {
+        if self.names.get(id).is_some() {
             return;
         }
         let safe = |byte: u8| if byte.is_ascii_alphanumeric() { char::from(byte) } else { '_' };
@@ -87,7 +86,7 @@ impl Chooser {
         };
         let start = self.names.text.len() as u32;
         self.names.text.push_str(&name);
-        *slot(&mut self.names.of_id, id) = start..self.names.text.len() as u32;
+        *self.names.of_id.entry(id) = (start, self.names.text.len() as u32);
         self.taken.insert(name, 0);
     }
 

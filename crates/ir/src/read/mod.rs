@@ -144,7 +144,7 @@ impl Reading<'_> {
             return Err(self.invalid("the module is truncated or incomplete: it has no OpMemoryModel"));
         }
         if self.m.entry_points.is_empty()
-            && self.m.trailer.is_empty()
+            && self.m.trailer.iter().all(|&id| self.m.op(id) != Op::GraphEntryPointARM)
             && !self.m.has_capability(Capability::Linkage)
         {
             return Err(self.invalid("the module is truncated or incomplete: it has no OpEntryPoint"));

@@ -57,6 +57,11 @@ impl Verifier {
             m.resolve_args(id);
             globals::check_global_operands(m, id)?;
         }
+        self.defined.clear();
+        m.entry_points.iter().for_each(|&entry| self.defined.set(m.arg(entry, 0), true));
+        for &mode in &m.execution_modes {
+            require(self.defined.get(m.arg(mode, 0)), mode, "it must name an entry point")?;
+        }
         self.module(m, true)
     }
 

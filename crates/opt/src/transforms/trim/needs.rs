@@ -72,8 +72,10 @@ impl Needs {
 
     fn operands(&mut self, m: &Module, id: Id) {
         let (op, info) = (m.op(id), m.op(id).info());
+        if !m.imports.is_empty() {
+            self.imports.extend(m.args(id).iter().filter(|&&arg| m.op(arg) == Op::ExtInstImport));
+        }
         if matches!(op, Op::ExtInst | Op::ExtInstWithForwardRefsKHR) {
-            self.imports.insert(m.arg(id, 0));
             return m
                 .ext_set(id)
                 .instruction(m.lits(id)[0])

@@ -6,9 +6,9 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use spirhone_ir::{Id, Module, Table, Traits, Typing};
-use spirhone_spirv::{Capability, Op, StorageClass};
+use spirhone_spirv::{Capability, Decoration, Op, StorageClass};
 
-use super::edit::{everything, held, set_args};
+use super::edit::{everything, held, is_array, set_args};
 
 pub fn run(m: &mut Module) {
     if !m.is_structured() || m.has_capability(Capability::Linkage) {
@@ -56,6 +56,13 @@ pub fn run(m: &mut Module) {
             renumber_notes(m, ty, members);
         }
     }
+}
+
+fn lacks_offsets(m: &Module, ty: Id) -> bool {
+    let element = std::iter::successors(Some(ty), |&ty| is_array(m, ty).then(|| m.arg(ty, 0))).take(8).last();
+    element.is_some_and(|ty| {
+        m.op(ty) == Op::TypeStruct && m.decorations(ty).all(|found| found.kind != Decoration::Offset)
+    })
 }
 
 fn lists_members(op: Op) -> bool {
@@ -131,7 +138,10 @@ impl Liveness {
             TypePointer => {
                 let is_unseen =
                     matches!(S(m.lits(id)[0]), S::Function | S::Private | S::Uniform | S::PushConstant);
-                if !is_unseen || m.traits(m.arg(id, 0)).contains(Traits::BUFFER_BLOCK) {
+                // Without offsets, the members that stay would move.
+                let moves = matches!(S(m.lits(id)[0]), S::Uniform | S::PushConstant)
+                    && lacks_offsets(m, m.arg(id, 0));
+                if !is_unseen || moves || m.traits(m.arg(id, 0)).contains(Traits::BUFFER_BLOCK) {
                     self.keep_whole(m, id);
                 }
             }

@@ -1,9 +1,12 @@
-//! Writes the IR as a binary module. Ids are numbered as they first appear.
+//! Writes the IR as a binary module.
+
+mod encode;
+mod veil;
 
 use spirhone_spirv::debug_info::{DEBUG_NO_LINE, DEBUG_NO_SCOPE};
-use spirhone_spirv::{Capability, Cursor, MAGIC, Op, Tail, encode_string, walk};
+use spirhone_spirv::{Capability, MAGIC, Op, encode_string};
 
-use crate::module::present;
+use self::encode::Numbers;
 use crate::notes::FLAG_DECORATIONS;
 use crate::{Block, Error, Flags, Func, Id, Key, Location, Module};
 
@@ -20,146 +23,6 @@ pub struct Writer {
     code: Vec<u32>,
     /// The location in force.
     location: Location,
-}
-
-#[derive(Default)]
-struct Numbers {
-    by_id: Vec<u32>,
-    last: u32,
-    glsl: u32,
-    /// Some instruction did not fit its word count.
-    overflowed: bool,
-}
-
-impl Numbers {
-    fn fresh(&mut self) -> u32 {
-        self.last += 1;
-        self.last
-    }
-
-    #[inline(always)]
-    fn of(&mut self, id: Id) -> u32 {
-        let slot = present(self.by_id.get_mut(id.index()));
-        // Whether an id is new is too irregular to branch on.
-        let is_new = *slot == 0;
-        self.last += u32::from(is_new);
-        *slot = std::hint::select_unpredictable(is_new, self.last, *slot);
-        *slot
-    }
-
-    /// Fills in the first word of the instruction that starts at `start`.
-    #[inline]
-    fn finish(&mut self, out: &mut [u32], start: usize, opcode: u16) {
-        let count = out.len() - start;
-        self.overflowed |= count > usize::from(u16::MAX);
-        out[start] = (count as u32) << 16 | u32::from(opcode);
-    }
-
-    /// Writes `id` as it is, but for a note's `target` and the number of a repeated `result`.
-    #[inline(always)]
-    fn encode(&mut self, m: &Module, id: Id, target: Option<u32>, result: Option<u32>, out: &mut Vec<u32>) {
-        let (op, start) = (m.op(id), out.len());
-        let info = op.info();
-        let mut opcode = info.opcode;
-        match (info.has_type, info.has_result) {
-            (true, _) => out.extend([0, self.of(m.ty(id)), result.unwrap_or_else(|| self.of(id))]),
-            (_, true) => out.extend([0, result.unwrap_or_else(|| self.of(id))]),
-            _ => out.push(0),
-        }
-        if op.is_glsl() {
-            if self.glsl == 0 {
-                self.glsl = self.of(Id::NONE);
-            }
-            out.extend([self.glsl, opcode.into()]);
-            opcode = Op::ExtInst.info().opcode;
-        }
-        if let Some(target) = target {
-            out.push(target);
-        }
-        let (args, lits) = (m.args(id), m.lits(id));
-        let in_order = || {
-            (args.len() + usize::from(target.is_some()) == usize::from(info.leading_ids)
-                || info.tail == Tail::Ids)
-                && !matches!(op, Op::ExtInst | Op::ExtInstWithForwardRefsKHR)
-        };
-        if let (&[x, y], []) = (args, lits) {
-            out.extend([self.of(x), self.of(y)]);
-        } else if lits.is_empty() || in_order() {
-            args.iter().for_each(|&arg| out.push(self.of(arg)));
-            lits.iter().for_each(|&word| out.push(word));
-        } else if let (Op::TypePointer | Op::Function, &[arg], &[literal]) = (op, args, lits) {
-            out.extend([literal, self.of(arg)]);
-        } else {
-            self.interleave(m, id, target.is_some(), out);
-        }
-        self.finish(out, start, opcode);
-    }
-
-    /// [`Self::encode`], for the instructions that are too few to have a copy of it.
-    #[inline(never)]
-    fn encode_rare(&mut self, m: &Module, id: Id, result: Option<u32>, out: &mut Vec<u32>) {
-        self.encode(m, id, None, result, out);
-    }
-
-    fn interleave(&mut self, m: &Module, id: Id, is_note: bool, out: &mut Vec<u32>) {
-        let mut operands = &m.op(id).info().operands[usize::from(is_note)..];
-        let mut merge = Merge {
-            numbers: self,
-            args: m.args(id),
-            lits: m.lits(id),
-            out,
-            number_words: m.number_words(m.ty(id)),
-        };
-        if matches!(m.op(id), Op::ExtInst | Op::ExtInstWithForwardRefsKHR) {
-            merge.id();
-            operands = m.ext_set(id).operands(merge.literal()).expect("an instruction that was read");
-        }
-        let walked = walk(operands, &mut merge);
-        assert!(
-            walked.is_ok() && merge.args.is_empty() && merge.lits.is_empty(),
-            "{} does not fit its grammar",
-            m.op(id).name()
-        );
-    }
-
-    #[inline]
-    fn plain(&mut self, op: Op, operands: impl IntoIterator<Item = u32>, out: &mut Vec<u32>) {
-        let start = out.len();
-        out.push(0);
-        out.extend(operands);
-        self.finish(out, start, op.info().opcode);
-    }
-}
-
-/// Puts ids and literals back in the grammar's order.
-struct Merge<'a> {
-    numbers: &'a mut Numbers,
-    args: &'a [Id],
-    lits: &'a [u32],
-    out: &'a mut Vec<u32>,
-    number_words: usize,
-}
-
-impl Cursor for Merge<'_> {
-    fn has(&self, is_id: bool) -> bool {
-        if is_id { !self.args.is_empty() } else { !self.lits.is_empty() }
-    }
-
-    fn id(&mut self) {
-        self.out.push(self.numbers.of(self.args[0]));
-        self.args = &self.args[1..];
-    }
-
-    fn literal(&mut self) -> u32 {
-        let word = self.lits[0];
-        self.out.push(word);
-        self.lits = &self.lits[1..];
-        word
-    }
-
-    fn number_words(&self) -> usize {
-        self.number_words
-    }
 }
 
 impl Module {
@@ -333,6 +196,7 @@ impl Writer {
                 match m.op(id) {
                     Op::Phi => self.phi(m, block, id),
                     _ if m[id].next().is_none() => self.terminator(m, block, id),
+                    op if veil::may_refuse_constants(op) => self.veiled(m, id),
                     _ => self.inst(m, id),
                 }
             }

@@ -17,7 +17,8 @@ pub fn tests_folder() -> PathBuf {
 }
 
 /// The folders under `tests` that hold file tests.
-pub const FOLDERS: [&str; 6] = ["passes", "cases", "interpreter", "verify", "specialize", "preamble"];
+pub const FOLDERS: [&str; 7] =
+    ["passes", "cases", "damaged", "interpreter", "verify", "specialize", "preamble"];
 
 /// Every file test, in name order.
 pub fn find() -> Result<Vec<PathBuf>> {

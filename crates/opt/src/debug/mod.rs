@@ -51,12 +51,20 @@ pub fn is_declaration(m: &Module, record: Id) -> bool {
         (&[_, code], [DEBUG_OPERATION]) => m.constant_index(code) == Some(DEREF),
         (_, lits) => lits == [DEBUG_OPERATION, DEREF],
     };
-    match (m.record_kind(record), m.args(record)) {
+    // Its other operands are repeated wherever the variable changes.
+    let is_portable = || {
+        m.args(record)
+            .iter()
+            .enumerate()
+            .all(|(position, &arg)| position == 2 || m[m.resolve(arg)].block.is_none())
+    };
+    let declares = match (m.record_kind(record), m.args(record)) {
         (Some(DEBUG_VALUE), &[_, _, _, expression, ..]) => {
             matches!(*m.args(expression), [_, operation] if dereferences(operation))
         }
         (kind, args) => kind == Some(DEBUG_DECLARE) && args.len() >= 4,
-    }
+    };
+    declares && is_portable()
 }
 
 /// Says before `anchor` that the part at `path` of a declared variable is `value`.

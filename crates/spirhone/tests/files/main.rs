@@ -17,6 +17,12 @@ fn main() -> Result<()> {
     let structure: [(&str, Test); 2] = [("structure/valid", is_accepted), ("structure/invalid", is_refused)];
     let suites = FOLDERS.map(|folder| (folder, file_test as Test)).into_iter().chain(structure);
     let (root, mut trials) = (tests_folder(), Vec::new());
+    for entry in root.read_dir()? {
+        let name = entry?.file_name();
+        let is_known =
+            FOLDERS.iter().chain(&["structure", "link", "explain", "preludes"]).any(|known| name == *known);
+        anyhow::ensure!(is_known, "no runner takes tests/{}", name.display());
+    }
     for (folder, test) in suites {
         for path in assembly_files(&root.join(folder))? {
             let name = path.strip_prefix(&root)?.with_extension("").display().to_string();

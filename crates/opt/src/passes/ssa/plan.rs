@@ -107,9 +107,13 @@ impl Promoter {
             }
             Op::CompositeExtract | Op::Branch | Op::BranchConditional => {}
             _ if m[id].is_debug_record() => {
-                let named =
-                    m.args(id).iter().map(|&arg| self.targets.get(arg)).find(|target| target.node != 0);
-                self.accesses.extend(named.map(|target| (id, target)));
+                // A record has its value or storage third. No other operand can be rewritten.
+                for (position, &arg) in m.args(id).iter().enumerate() {
+                    match self.targets.get(arg) {
+                        target if position == 2 && target.node != 0 => self.accesses.push((id, target)),
+                        _ => self.escape(arg),
+                    }
+                }
             }
             _ => m.args(id).iter().for_each(|&arg| self.escape(arg)),
         }

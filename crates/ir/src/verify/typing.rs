@@ -53,6 +53,13 @@ pub(super) fn check(m: &Module, func: Func, id: Id) -> Checked {
             of(0) == ty && m.member_type(ty, 0) == Some(of(1)) && is_int(m, of(2)),
             "it needs a vector, a component and an index",
         ),
+        Op::VectorTimesScalar if m.shape(ty).is_some() => {
+            let is_vector = m.op(ty) == Op::TypeVector && m.op(m.lane_type(ty)) == Op::TypeFloat;
+            (
+                is_vector && of(0) == ty && of(1) == m.lane_type(ty),
+                "it needs a vector of floats and one such float",
+            )
+        }
         Op::CopyObject => (of(0) == ty, "its operand must have its result type"),
         Op::CopyLogical => (
             matches!(m.op(ty), Op::TypeStruct | Op::TypeArray) && m.op(of(0)) == m.op(ty),

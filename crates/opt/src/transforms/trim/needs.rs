@@ -26,11 +26,6 @@ impl Needs {
         needs.find_narrow_types(m);
         for id in everything(m) {
             flags |= m[id].flags;
-            if m.has_locations() {
-                let location = m.location(id);
-                let records = [location.scope, location.debug_line].into_iter().filter_map(Id::get);
-                needs.imports.extend(records.map(|record| m.arg(record, 0)));
-            }
             let mut visit = |id: Id| {
                 if !std::mem::replace(&mut seen[m.op(id) as usize], true) {
                     needs.add(m.op(id).requirements());
@@ -38,7 +33,9 @@ impl Needs {
                 needs.operands(m, id);
             };
             visit(id);
-            m.notes(id).for_each(visit);
+            m.notes(id).for_each(&mut visit);
+            let location = m.location(id);
+            [location.scope, location.debug_line].into_iter().filter_map(Id::get).for_each(visit);
             needs.prose(m, id);
         }
         for (flag, kind) in [

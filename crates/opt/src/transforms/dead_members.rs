@@ -5,7 +5,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
-use spirhone_ir::{Id, Module, Table, Traits, Typing};
+use spirhone_ir::{Flags, Id, Module, Table, Traits, Typing};
 use spirhone_spirv::{Capability, Decoration, Op, StorageClass};
 
 use super::edit::{everything, held, is_array, set_args};
@@ -141,7 +141,10 @@ impl Liveness {
                 // Without offsets, the members that stay would move.
                 let moves = matches!(S(m.lits(id)[0]), S::Uniform | S::PushConstant)
                     && lacks_offsets(m, m.arg(id, 0));
-                if !is_unseen || moves || m.traits(m.arg(id, 0)).contains(Traits::BUFFER_BLOCK) {
+                if !is_unseen
+                    || moves
+                    || m.traits(m.arg(id, 0)).intersects(Traits::BUFFER_BLOCK | Traits::VOLATILE)
+                {
                     self.keep_whole(m, id);
                 }
             }
@@ -155,9 +158,11 @@ impl Liveness {
                 }
             }
         }
-        // An untyped access may take any memory as any type.
-        if matches!(m.op(id), Load | Store | CopyMemory)
-            && m.args(id).iter().any(|&arg| m.op(m.ty(arg)) == TypeUntypedPointerKHR)
+        // An untyped access may take any memory as any type, and a volatile one must touch all that it did.
+        let is_exact = matches!(m.op(id), Load | Store | CopyMemory)
+            && (!m.lits(id).is_empty()
+                || m.args(id).iter().any(|&arg| m.op(m.ty(arg)) == TypeUntypedPointerKHR));
+        if is_exact || (m[id].flags.contains(Flags::DECORATED) && m.has_decoration(id, Decoration::Volatile))
         {
             m.args(id).iter().chain([&id]).for_each(|&value| self.keep_whole(m, m.ty(value)));
         }

@@ -15,7 +15,7 @@ pub(super) fn feeders(m: &Module, entry: Id, program: &Program, hoists_position:
     let func = m.entry_function(entry);
     let has_calls = m.body(func).any(|id| m.op(id) == Op::FunctionCall);
     let mut search = Search { has_calls, ..Search::default() };
-    let mut output_writes = Vec::new();
+    let (mut output_writes, mut targets) = (Vec::new(), Targets::default());
     for id in m.body(func).filter(|&id| !m[id].is_debug_record()) {
         if m[id].flags.contains(Flags::INVARIANT) {
             search.reach(id);
@@ -26,7 +26,7 @@ pub(super) fn feeders(m: &Module, entry: Id, program: &Program, hoists_position:
         for pointer in pointers(m, id) {
             search.writers.entry(search.object(m, pointer)).or_default().push(id);
             if m.storage_class(m.ty(pointer)) == Some(StorageClass::Output) {
-                output_writes.push((id, pointer));
+                output_writes.push((id, targets.of(m, pointer)));
             }
         }
         if m.effects(id).access != Access::Store {
@@ -35,7 +35,7 @@ pub(super) fn feeders(m: &Module, entry: Id, program: &Program, hoists_position:
     }
 
     let is_fixed = |target: Target| target.is_invariant || (target.is_position && !hoists_position);
-    let writes_position = output_writes.iter().any(|write| Target::of(m, write.1).is_position);
+    let writes_position = output_writes.iter().any(|write| write.1.is_position);
     // Such a stage leaves the position to a later one, which may compute it from any output.
     let feeds_later_stage = match m.execution_model(entry) {
         ExecutionModel::TessellationControl | ExecutionModel::TaskEXT | ExecutionModel::TaskNV => true,
@@ -43,28 +43,32 @@ pub(super) fn feeders(m: &Module, entry: Id, program: &Program, hoists_position:
         _ => false,
     };
     let pins_all = feeds_later_stage && !hoists_position;
-    for (write, pointer) in output_writes {
-        if pins_all || is_fixed(Target::of(m, pointer)) {
+    for (write, target) in output_writes {
+        if pins_all || is_fixed(target) {
             search.reach(write);
         }
     }
     let is_output = |&&id: &&Id| m.storage_class(m.ty(id)) == Some(StorageClass::Output);
     let mut outputs = m.args(entry)[1..].iter().filter(is_output);
-    if pins_all || (has_calls && outputs.any(|&output| is_fixed(Target::of(m, output)))) {
+    if pins_all || (has_calls && outputs.any(|&output| is_fixed(targets.of(m, output)))) {
         search.read(Id::NONE);
     }
     search.run(m, program)
 }
 
 /// What a pointer to an output may write.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Target {
     is_position: bool,
     is_invariant: bool,
 }
 
-impl Target {
-    fn of(m: &Module, pointer: Id) -> Self {
+/// By variable or type, and by member: `None` stands for all of it. Each one's decorations are read once.
+#[derive(Default)]
+struct Targets(FxHashMap<(Id, Option<u32>), Target>);
+
+impl Targets {
+    fn of(&mut self, m: &Module, pointer: Id) -> Target {
         let variable = base_of(m, pointer);
         let mut ty = m.pointee(m.ty(variable)).unwrap_or_default();
         let mut indices =
@@ -73,16 +77,33 @@ impl Target {
             (ty, indices) = (m.arg(ty, 0), indices.get(1..).unwrap_or_default());
         }
         let member = indices.first().and_then(|&index| m.constant_index(index));
-        let of_members = m.decorations(ty).filter(|found| member.is_none() || found.member == member);
-        let mut target = Self { is_position: false, is_invariant: false };
-        for found in m.decorations(variable).chain(of_members) {
-            target.is_invariant |= found.kind == Decoration::Invariant;
-            target.is_position |= found.kind == Decoration::BuiltIn
-                && matches!(BuiltIn(found.lits[0]), BuiltIn::Position | BuiltIn::FragDepth);
+        let [whole, part] = [self.part(m, variable, None), self.part(m, ty, member)];
+        Target {
+            is_position: whole.is_position || part.is_position,
+            is_invariant: whole.is_invariant || part.is_invariant,
         }
-        let mut nested = m.args(ty).iter().filter(|_| m.op(ty) == Op::TypeStruct);
-        target.is_invariant |= nested.any(|&inner| m.traits(inner).contains(Traits::INVARIANT));
-        target
+    }
+
+    fn part(&mut self, m: &Module, id: Id, member: Option<u32>) -> Target {
+        if !self.0.contains_key(&(id, None)) {
+            self.0.insert((id, None), Target::default());
+            let mut mark = |member: Option<u32>, is_position: bool, is_invariant: bool| {
+                for key in [(id, None), (id, member)] {
+                    let target = self.0.entry(key).or_default();
+                    target.is_position |= is_position;
+                    target.is_invariant |= is_invariant;
+                }
+            };
+            for found in m.decorations(id) {
+                let is_position = found.kind == Decoration::BuiltIn
+                    && matches!(BuiltIn(found.lits[0]), BuiltIn::Position | BuiltIn::FragDepth);
+                mark(found.member, is_position, found.kind == Decoration::Invariant);
+            }
+            for (&inner, member) in m.args(id).iter().zip(0..).filter(|_| m.op(id) == Op::TypeStruct) {
+                mark(Some(member), false, m.traits(inner).contains(Traits::INVARIANT));
+            }
+        }
+        self.0.get(&(id, member)).copied().unwrap_or_default()
     }
 }
 

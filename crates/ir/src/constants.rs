@@ -7,7 +7,7 @@ use rustc_hash::FxHasher;
 use smallvec::SmallVec;
 use spirhone_spirv::{ExtSet, Op};
 
-use crate::{Id, Inst, Lanes, Module, Scalar};
+use crate::{Id, Lanes, Module, Scalar};
 
 #[derive(Clone, Default)]
 pub(crate) struct Interner {
@@ -73,6 +73,7 @@ impl Module {
 
     #[inline]
     fn add_interned(&mut self, hash: u32, id: Id) {
+        self.cache_bits(id);
         self.interner.table.insert_unique(spread_hash(hash), (hash, id), |entry| spread_hash(entry.0));
     }
 
@@ -130,18 +131,32 @@ impl Module {
     pub fn constant_bits(&self, id: Id) -> Option<u64> {
         match &self[id] {
             inst if inst.block.is_some() => None,
-            Inst { op: Op::Constant, lit_count: 1, ty, .. } => {
-                Some(u64::from(self.lits(id)[0]) & self.shape(*ty)?.scalar.mask())
+            inst if inst.op == Op::Constant && inst.cached() != 0 => {
+                debug_assert_eq!(Some(u64::from(inst.cached() - 1)), self.uncached_bits(id));
+                Some(u64::from(inst.cached() - 1))
             }
-            _ => self.rarer_constant_bits(id),
+            _ => self.uncached_bits(id),
         }
     }
 
-    fn rarer_constant_bits(&self, id: Id) -> Option<u64> {
+    /// Keeps one more than a constant's bits in its record, if that fits.
+    #[inline]
+    fn cache_bits(&mut self, id: Id) {
+        if self.op(id) == Op::Constant {
+            let bits = self.uncached_bits(id).and_then(|bits| u32::try_from(bits).ok());
+            self[id].cache(bits.map_or(0, |bits| bits.wrapping_add(1)));
+        }
+    }
+
+    fn uncached_bits(&self, id: Id) -> Option<u64> {
         match self.op(id) {
             Op::Constant => {
-                let &[low, high] = self.lits(id) else { return None };
-                Some((u64::from(high) << 32 | u64::from(low)) & self.shape_of(id)?.scalar.mask())
+                let bits = match *self.lits(id) {
+                    [low] => u64::from(low),
+                    [low, high] => u64::from(high) << 32 | u64::from(low),
+                    _ => return None,
+                };
+                Some(bits & self.shape_of(id)?.scalar.mask())
             }
             Op::ConstantTrue => Some(1),
             Op::ConstantFalse => Some(0),
@@ -159,7 +174,11 @@ impl Module {
     /// The bits that all lanes of a scalar or vector constant share.
     #[inline(always)]
     pub fn constant_splat(&self, id: Id) -> Option<u64> {
-        if self[id].block.is_some() { None } else { self.splat_of_global(id) }
+        match self.op(id) {
+            _ if self[id].block.is_some() => None,
+            Op::Constant => self.constant_bits(id),
+            _ => self.splat_of_global(id),
+        }
     }
 
     fn splat_of_global(&self, id: Id) -> Option<u64> {

@@ -110,7 +110,7 @@ impl Inst {
         self.flags.contains(Flags::DEBUG_RECORD)
     }
 
-    /// Types and functions are in no block, so a link of theirs holds a derived fact instead.
+    /// Types, constants and functions are in no block, so a link of theirs holds a derived fact instead.
     #[inline]
     pub(crate) fn cached(&self) -> u32 {
         self.prev.0
@@ -170,7 +170,9 @@ impl Module {
         present(self.pool.get(self[id].lit_range()))
     }
 
+    /// Not for a constant, whose value is interned.
     pub fn lits_mut(&mut self, id: Id) -> &mut [u32] {
+        debug_assert_ne!(self.op(id), Op::Constant);
         let range = self[id].lit_range();
         &mut self.pool[range]
     }
@@ -184,9 +186,18 @@ impl Module {
     /// Makes an instruction that is in no block or section yet.
     #[inline]
     pub fn create(&mut self, op: Op, ty: Id, args: &[Id], lits: &[u32]) -> Id {
-        let id = self.push_inst(Inst { ty, ..Inst::UNDEFINED });
-        self.rewrite(id, op, args, lits);
-        id
+        let (start, arg_count, lit_count) = self.push_operands(args, lits);
+        self.push_inst(Inst { op, ty, start, arg_count, lit_count, ..Inst::UNDEFINED })
+    }
+
+    /// Returns their start and their counts.
+    #[inline]
+    fn push_operands(&mut self, args: &[Id], lits: &[u32]) -> (u32, u16, u16) {
+        assert!(args.len() | lits.len() <= u16::MAX as usize, "too many operands for one instruction");
+        let start = self.pool.len() as u32;
+        args.iter().for_each(|arg| self.pool.push(arg.0));
+        lits.iter().for_each(|&word| self.pool.push(word));
+        (start, args.len() as u16, lits.len() as u16)
     }
 
     #[inline]
@@ -198,13 +209,12 @@ impl Module {
     /// Gives `id` another operation. It keeps its type, decorations and place.
     #[inline]
     pub fn rewrite(&mut self, id: Id, op: Op, args: &[Id], lits: &[u32]) {
-        assert!(args.len() | lits.len() <= u16::MAX as usize, "too many operands for one instruction");
-        let start = self.pool.len() as u32;
-        args.iter().for_each(|arg| self.pool.push(arg.0));
-        lits.iter().for_each(|&word| self.pool.push(word));
+        let (start, arg_count, lit_count) = self.push_operands(args, lits);
         let inst = &mut self[id];
-        (inst.op, inst.start) = (op, start);
-        (inst.arg_count, inst.lit_count) = (args.len() as u16, lits.len() as u16);
+        if inst.op == Op::Constant {
+            inst.cache(0);
+        }
+        (inst.op, inst.start, inst.arg_count, inst.lit_count) = (op, start, arg_count, lit_count);
         inst.flags.remove(Flags::SPARE_ROOM);
     }
 

@@ -55,10 +55,7 @@ impl<K: Key, T: Copy + Default> Table<K, T> {
 
     #[inline]
     fn slot(&mut self, index: usize) -> &mut (u32, T) {
-        if index >= self.entries.len() {
-            grow(&mut self.entries, index, (0, T::default()));
-        }
-        &mut self.entries[index]
+        slot(&mut self.entries, index, (0, T::default()))
     }
 }
 
@@ -97,15 +94,18 @@ impl<K: Key + PartialEq, T: Copy> SparseTable<K, T> {
     /// An earlier value for `key` keeps its room until the table is cleared.
     #[inline]
     pub fn set(&mut self, key: K, value: T) {
-        if key.index() >= self.slots.len() {
-            grow(&mut self.slots, key.index(), 0);
-        }
-        self.slots[key.index()] = self.entries.len() as u32;
+        *slot(&mut self.slots, key.index(), 0) = self.entries.len() as u32;
         self.entries.push((key, value));
     }
 }
 
-#[cold]
-fn grow<T: Copy>(items: &mut Vec<T>, index: usize, blank: T) {
-    items.resize(index + index / 16 + 256, blank);
+#[inline(always)]
+fn slot<T: Copy>(items: &mut Vec<T>, index: usize, blank: T) -> &mut T {
+    #[cold]
+    #[inline(never)]
+    fn grow<T: Copy>(items: &mut Vec<T>, index: usize, blank: T) -> &mut T {
+        items.resize(index + index / 16 + 256, blank);
+        &mut items[index]
+    }
+    if index < items.len() { &mut items[index] } else { grow(items, index, blank) }
 }

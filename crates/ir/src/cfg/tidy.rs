@@ -36,7 +36,7 @@ impl Module {
             let order = std::mem::take(&mut self[func].blocks);
             let mut reshaped = false;
             for &block in if self.structured { &order[..] } else { &[] } {
-                if self[block].succs.len() > 1 {
+                if self.may_bypass(block) {
                     reshaped |= self.bypass_empty_targets(block);
                 }
             }
@@ -71,9 +71,19 @@ impl Module {
     #[inline]
     pub fn is_empty_block(&self, block: Block) -> bool {
         let data = &self[block];
-        self.insts(block).all(|id| id == data.last || self[id].is_debug_record())
+        let has_only_records = || self.insts(block).all(|id| id == data.last || self[id].is_debug_record());
+        (data.first == data.last || (!self.imports.is_empty() && has_only_records()))
             && self.op(data.last) == Op::Branch
             && !data.is_header()
+    }
+
+    #[inline]
+    fn may_bypass(&self, block: Block) -> bool {
+        match self[block].succs[..] {
+            [] | [_] => false,
+            [yes, no] => yes == no || self.is_empty_block(yes) || self.is_empty_block(no),
+            _ => true,
+        }
     }
 
     /// Branches past empty blocks, where they lead to an exit that `block` may take itself.

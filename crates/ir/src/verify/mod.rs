@@ -138,10 +138,12 @@ impl Verifier {
 
     #[inline(always)]
     fn operands(&self, m: &mut Module, id: Id, block: Block, is_input: bool) -> Checked {
-        if m.args(id).iter().all(|&arg| self.is_available(m, arg, block)) {
-            return Ok(());
+        for &arg in m.args(id) {
+            if !self.is_available(m, arg, block) {
+                return self.doubtful_operands(m, id, block, is_input);
+            }
         }
-        self.doubtful_operands(m, id, block, is_input)
+        Ok(())
     }
 
     #[inline(never)]

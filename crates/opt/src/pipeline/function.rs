@@ -98,14 +98,12 @@ impl Pipeline {
                 self.hoister.run(m, &mut self.cx, &mut self.speculation, func)
             });
         }
-        let unswitched = has_branches
-            && self.cx.does(Work::UNSWITCH)
-            && self.trace.pass_on("unswitch", m, func, |m| unswitch::run(m, &mut self.cx, func));
+        if has_branches && self.cx.does(Work::UNSWITCH) {
+            self.trace.pass_on("unswitch", m, func, |m| unswitch::run(m, &mut self.cx, func));
+        }
         if self.unroll(m, func, true) {
             m.resolve_body(func);
             left = self.simplify_fully(m, func);
-        } else if unswitched {
-            left.dead_code = true;
         }
         if left.dead_code {
             self.remove_dead_code(m, func);

@@ -105,8 +105,11 @@ pub fn is_lanewise(op: Op) -> bool {
 /// An operation whose only variable operand is a select of two constants becomes one itself.
 #[inline]
 pub fn of_constants(b: &mut Builder, s: Site) -> Option<Id> {
-    let choice = if b.m[s.x].block.is_some() { s.x } else { s.y };
-    if b.m.op(choice) == Select { fold_into_arms(b, s, choice) } else { None }
+    match (s.left.0, s.right.0) {
+        (Select, _) => fold_into_arms(b, s, s.x),
+        (_, Select) => fold_into_arms(b, s, s.y),
+        _ => None,
+    }
 }
 
 fn fold_into_arms(b: &mut Builder, s: Site, choice: Id) -> Option<Id> {

@@ -17,6 +17,7 @@ pub(super) struct State {
     block: Block,
     /// The function's blocks are those from this index on.
     first_block: u32,
+    looked_ahead: bool,
     phis: Vec<Id>,
     /// One more than a block's index among the predecessors being matched.
     edge: Table<Block, u32>,
@@ -39,8 +40,26 @@ impl Reading<'_> {
         let state = &mut self.buffers.body;
         state.func = Some(self.m.register_function(id));
         (state.block, state.first_block) = (Block::NONE, self.m.blocks.len() as u32);
+        state.looked_ahead = false;
         state.phis.clear();
         Ok(())
+    }
+
+    /// Makes the blocks that the function has yet to define, in their order. Made as branches name them, those
+    /// of a deep nest would be scattered, and each walk of a large graph would wait for memory.
+    #[inline(never)]
+    fn add_blocks_ahead(&mut self) {
+        let mut rest = &self.words[self.offset..];
+        while let &[head, label, ..] = rest
+            && head as u16 != Op::FunctionEnd.info().opcode
+            && let Some(next) = rest.get((head >> 16) as usize..).filter(|next| next.len() < rest.len())
+        {
+            // What is wrong with a label is reported when it is read.
+            if head == 2 << 16 | u32::from(Op::Label.info().opcode) {
+                _ = self.id(label).and_then(|label| self.block_of(label));
+            }
+            rest = next;
+        }
     }
 
     /// The block of a label, which may not have been defined yet.
@@ -98,6 +117,11 @@ impl Reading<'_> {
             return misplaced(self, "between a merge instruction and its branch");
         }
         self.stamp_location(id);
+        if matches!(op, Op::SelectionMerge | Op::LoopMerge)
+            && !std::mem::replace(&mut self.buffers.body.looked_ahead, true)
+        {
+            self.add_blocks_ahead();
+        }
         match op {
             Op::Label | Op::FunctionEnd | Op::Function => {
                 return Err(self.invalid("a block has no terminator"));

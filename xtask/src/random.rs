@@ -31,6 +31,15 @@ pub struct Args {
     /// How many failures to shrink and keep, for each set of flags.
     #[arg(long, value_name = "N", default_value = "3")]
     shrink: usize,
+    /// Generate OpenCL kernels with unstructured control flow. Their failures are kept as they are.
+    #[arg(long)]
+    kernels: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Shaders,
+    Kernels,
 }
 
 pub fn run(args: &Args) -> Result<()> {
@@ -38,24 +47,39 @@ pub fn run(args: &Args) -> Result<()> {
     let seeds: Vec<u64> = (args.seed..).take(args.count as usize).collect();
     let mut failures = 0;
     for flags in &args.flags {
-        failures += check(&reference, &seeds, flags, args.shrink)?;
+        failures += check(
+            &reference,
+            if args.kernels { Kind::Kernels } else { Kind::Shaders },
+            &seeds,
+            flags,
+            args.shrink,
+        )?;
     }
     ensure!(failures == 0, "{failures} failed");
     Ok(())
 }
 
 /// Prints the totals, and returns the number of failures.
-pub fn check(reference: &Reference, seeds: &[u64], flags: &str, shrink: usize) -> Result<usize> {
+pub fn check(reference: &Reference, kind: Kind, seeds: &[u64], flags: &str, shrink: usize) -> Result<usize> {
     let (failures, folder) = (AtomicUsize::new(0), crate::root().join("target/random"));
-    let validate =
-        |words: &[u32]| reference.validate(words, Rules { env: TargetEnv::Vulkan1_3, scalar_layout: false });
+    let (name, env) = match kind {
+        Kind::Shaders => ("programs", TargetEnv::Vulkan1_3),
+        Kind::Kernels => ("kernels", TargetEnv::Spv1_6),
+    };
+    let validate = |words: &[u32]| reference.validate(words, Rules { env, scalar_layout: false });
     let batch = |seeds: &[u64]| {
         let flags = if flags == MIXED { random_flags(seeds[0]).join(" ") } else { flags.into() };
         let mut checker = Checker::new(&split_flags(&flags), &validate)?;
         let mut passed = Vec::new();
         for &seed in seeds {
             let shrinks = failures.load(Ordering::Relaxed) < shrink;
-            match checker.check(seed, shrinks) {
+            let result = match kind {
+                Kind::Shaders => checker.check(seed, shrinks),
+                Kind::Kernels => checker.check_kernel(seed),
+            };
+            match result {
+                // Many kernels never end. They are validated, and counted as not compared.
+                Ok(checked) if checked.inputs == 0 && kind == Kind::Kernels => {}
                 Ok(checked) if checked.inputs == 0 => {
                     println!("  seed {seed}: the interpreter compared no input")
                 }
@@ -70,7 +94,7 @@ pub fn check(reference: &Reference, seeds: &[u64], flags: &str, shrink: usize) -
                         let path = folder.join(format!("{seed}.spvasm"));
                         fs::create_dir_all(&folder)?;
                         fs::write(&path, format!("; RUN: {flags}\n{failure}"))?;
-                        println!("  shrunk to {}", crate::short(&path).display());
+                        println!("  kept in {}", crate::short(&path).display());
                     }
                 }
             }
@@ -82,7 +106,7 @@ pub fn check(reference: &Reference, seeds: &[u64], flags: &str, shrink: usize) -
     let failures = failures.into_inner();
     let total = |count: fn(&Checked) -> usize| passed.iter().map(count).sum::<usize>();
     println!(
-        "generated programs [{flags}]: {} same, {failures} failed, {} not compared; {} inputs reached {}% of the blocks",
+        "generated {name} [{flags}]: {} same, {failures} failed, {} not compared; {} inputs reached {}% of the blocks",
         passed.len(),
         seeds.len() - failures - passed.len(),
         total(|checked| checked.inputs as usize),

@@ -32,8 +32,8 @@ pub type Validator<'a> = &'a dyn Fn(&[u32]) -> Result<(), String>;
 
 /// Checks programs under one set of flags, with one optimizer, as a batch would.
 pub struct Checker<'a> {
-    optimizer: Optimizer,
-    validator: Validator<'a>,
+    pub(crate) optimizer: Optimizer,
+    pub(crate) validator: Validator<'a>,
     profile: Profile,
 }
 
@@ -106,7 +106,7 @@ impl<'a> Checker<'a> {
         })
     }
 
-    fn optimize(&mut self, words: &[u32]) -> Result<Vec<u32>, String> {
+    pub(crate) fn optimize(&mut self, words: &[u32]) -> Result<Vec<u32>, String> {
         let output = self.optimizer.run(words).map_err(|error| error.to_string())?;
         if let Some(warning) = self.optimizer.warnings().first() {
             return Err(format!("warned: {warning}"));

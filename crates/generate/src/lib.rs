@@ -2,12 +2,13 @@
 //!
 //! A program is valid, terminates, and has no races and no undefined behaviour, so any difference between
 //! it and its optimized form is a miscompile. `build` makes a tree from a seed, `emit` prints the tree as
-//! assembly, and `shrink` cuts a failing tree down.
+//! assembly, and `shrink` cuts a failing tree down. `kernel` makes OpenCL kernels, which have no tree.
 
 mod ast;
 mod build;
 mod check;
 mod emit;
+mod kernel;
 mod shrink;
 mod types;
 

@@ -63,6 +63,19 @@ fn fast_math_pipeline() {
     check(&["-O", "--fast-math"], 300..320);
 }
 
+#[test]
+fn kernels() {
+    for batch in 0..40 {
+        let flags = [vec!["-O"], vec!["-O"], vec!["-Os"], random_flags(batch)][batch as usize % 4].clone();
+        let mut checker = Checker::new(&flags, &|_| Ok(())).unwrap();
+        let results = (batch * 20..).take(20).map(|seed| checker.check_kernel(seed));
+        let inputs = results.map(|result| {
+            result.unwrap_or_else(|failure| panic!("; RUN: {}\n{failure}", flags.join(" "))).inputs
+        });
+        assert!(inputs.sum::<u64>() > 20, "too few kernels of batch {batch} end");
+    }
+}
+
 /// Plays an optimizer that takes every unsigned remainder for a quotient.
 #[test]
 fn a_miscompile_is_found_and_shrunk() {

@@ -110,8 +110,11 @@ fn run_shaders(reference: &Reference, args: &Args) -> Result<usize> {
     let (flags, seeds): (_, Vec<u64>) = (&args.flags[0], (10_000..10_200).collect());
     let comparison = Comparison::new(reference, flags)?;
     let mut failures = evaluator::check(reference)?;
-    failures +=
-        random::check(reference, &seeds, flags, 1)? + random::check(reference, &seeds, random::MIXED, 1)?;
+    for kind in [random::Kind::Shaders, random::Kind::Kernels] {
+        for flags in [flags, random::MIXED] {
+            failures += random::check(reference, kind, &seeds, flags, 1)?;
+        }
+    }
     failures += comparison.generated(100)?;
     for folder in ["examples", "tests/cases"] {
         failures +=

@@ -157,6 +157,8 @@ impl Module {
             || after.preds[..] != [block]
             || self.op(data.last) != Op::Branch
             || !data.at.reachable
+            // In a kernel, a merge may come before its header.
+            || after.merge == block
         {
             return false;
         }

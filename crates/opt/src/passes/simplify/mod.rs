@@ -3,6 +3,7 @@
 //! Blocks come in structured order, so each operand but a back edge's is final when it is read.
 //! Dead edges are only recorded, and the graph is repaired once, at the end. Until then the
 //! dominators are those of a graph with more edges, which is to say too few, and so safe.
+//! In a kernel a cycle may have several entries, so a block can be live through a later one alone.
 
 mod access_log;
 mod builder;
@@ -48,6 +49,8 @@ pub struct Simplifier {
     numbers: numbers::Numbers,
     live: Table<Block, bool>,
     live_edges: Vec<bool>,
+    /// The blocks that have phis and an edge from a later block.
+    cycles: Vec<Block>,
     facts: facts::Facts,
     memory: access_log::AccessLog,
     simulator: Simulator,
@@ -71,15 +74,15 @@ impl Simplifier {
         if self.forwards_memory {
             self.memory.begin(m, cx, func);
         }
-        let mut has_cycles = false;
+        self.cycles.clear();
         let mut cut_edges = false;
         for position in 0..m[func].blocks.len() {
             let block = m[func].blocks[position];
-            if !self.live.get(block) {
+            if !self.live.get(block) && !self.may_be_entered_later(m, block) {
                 continue;
             }
             let mut b = Builder::new(m, cx, self);
-            has_cycles |= b.enter(block);
+            b.enter(block);
             let mut cursor = b.m.cursor(block);
             while let Some(id) = cursor.next(b.m) {
                 b.visit(id);
@@ -89,29 +92,35 @@ impl Simplifier {
         if cut_edges {
             m.commit(func);
         }
-        if has_cycles || cut_edges {
-            m.resolve_phis(func);
-            self.fold_loop_phis(m, cx, func);
-        }
+        self.fold_loop_phis(m, cx, func);
         self.outcome.locals_are_pinned = m[func].locals.iter().all(|&local| self.pinned_locals.get(local));
         self.outcome.cut_edges |= cut_edges;
         self.outcome.changed |= self.outcome.cut_edges;
         self.outcome
     }
 
+    /// Whether a block that no live edge has reached yet has an edge from a later one that it does not dominate.
+    fn may_be_entered_later(&self, m: &Module, block: Block) -> bool {
+        let at = m[block].at;
+        let enters = |&pred: &Block| m[pred].at.index > at.index && !m.dominates(block, pred);
+        !m.is_structured() && self.live.get(at.idom) && m[block].preds().iter().any(enters)
+    }
+
     /// Back edges are final only now.
     fn fold_loop_phis(&mut self, m: &mut Module, cx: &Context, func: Func) {
         let mut folded = false;
-        for position in (0..m[func].blocks.len()).rev() {
-            let block = m[func].blocks[position];
-            if m.op(m[block].first()) != Op::Phi || !m.starts_cycle(block) {
+        for &block in self.cycles.iter().rev() {
+            // The commit may have dropped it.
+            if m[func].blocks.get(m[block].at.index as usize) != Some(&block) {
                 continue;
             }
+            let folds = cx.does(Work::PROPAGATE_COPIES) && m.starts_cycle(block);
             let mut cursor = m.cursor(block);
-            while let Some(phi) =
-                cursor.next(m).filter(|&id| m.op(id) == Op::Phi && cx.does(Work::PROPAGATE_COPIES))
-            {
+            while let Some(phi) = cursor.next(m).filter(|&id| m.op(id) == Op::Phi) {
                 m.resolve_args(phi);
+                if !folds {
+                    continue;
+                }
                 let only = only_value(m, phi, |edge| m[m[block].preds()[edge]].at.reachable);
                 if let Some(value) = only.or_else(|| only_source(m, phi)) {
                     m.replace_keeping_marks(phi, value);
@@ -160,13 +169,16 @@ fn only_source(m: &Module, phi: Id) -> Option<Id> {
 }
 
 impl Builder<'_> {
-    /// Returns whether the block starts a cycle.
-    fn enter(&mut self, block: Block) -> bool {
+    fn enter(&mut self, block: Block) {
         let (m, state) = (&*self.m, &mut *self.state);
         let is_cycle = m[block].preds().len() > 1 && m.starts_cycle(block);
+        // Such a block's values would come from code that is yet to be seen, so it keeps all its edges.
+        let is_entered_later = !m.is_structured() && state.live.insert(block);
         if m.op(m[block].first()) == Op::Phi {
+            state.cycles.extend(is_cycle.then_some(block));
             // A branch keeps all its edges, or one.
             let is_live = |&pred: &Block| match m[pred].at.index < m[block].at.index {
+                true if is_entered_later => true,
                 true => state.live.get(pred) && (m[pred].succs().len() > 1 || m[pred].succs() == [block]),
                 false => m[pred].at.reachable,
             };
@@ -180,7 +192,6 @@ impl Builder<'_> {
         if self.cx.does(Work::FOLD_BRANCHES) {
             self.learn_from_edge(block);
         }
-        is_cycle
     }
 
     /// Finds the phis of a loop that stay constant because they start so.

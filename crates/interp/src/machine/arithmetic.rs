@@ -36,13 +36,23 @@ impl Settings {
         }
         value
     }
+
+    /// A first operand as fast math might take it. The terms of a sum of products may cancel, so that its
+    /// error is that of the terms, and no fraction of the result.
+    fn loosen_term(&self, op: Op, scalar: Scalar, from: Register, value: Value) -> Value {
+        use Op::*;
+        let has_terms = matches!(op, GlslFMix | GlslFma | FmaKHR | Dot | GlslCross | GlslDeterminant)
+            || matches!(op, VectorTimesMatrix | MatrixTimesVector | MatrixTimesMatrix);
+        if self.jitter != 0 && has_terms { self.loosen(op, scalar, !from, value) } else { value }
+    }
 }
 
 impl Machine<'_> {
     pub(super) fn lane_op(&mut self, op: LaneOp, to: Register, args: [Register; 4], lanes: &[Lane]) {
         let (garbage, settings) = (self.garbage, self.settings);
         self.registers.compute(to, lanes, |registers, lane| {
-            let args = args.map(|arg| registers.get(arg, lane));
+            let mut args = args.map(|arg| registers.get(arg, lane));
+            args[0] = settings.loosen_term(op.op(), op.operand(), to, args[0]);
             let defined = args.iter().all(|arg| arg.defined);
             op.apply(args.map(|arg| arg.bits)).map_or(garbage, |bits| Value { bits, defined })
         });
@@ -76,9 +86,12 @@ impl Machine<'_> {
         let mut operands: SmallVec<[Lanes; 3]> = args.iter().map(|arg| Lanes::splat(arg.0, 0)).collect();
         for &lane in lanes {
             let mut defined = true;
-            for (operand, (shape, registers)) in operands.iter_mut().zip(args) {
+            for (nth, (operand, (shape, registers))) in operands.iter_mut().zip(args).enumerate() {
                 for (bits, &register) in operand.bits.iter_mut().zip(registers) {
-                    let value = self.registers.get(register, lane);
+                    let mut value = self.registers.get(register, lane);
+                    if nth == 0 {
+                        value = self.settings.loosen_term(op, shape.scalar, register, value);
+                    }
                     *bits = value.bits & shape.scalar.mask();
                     defined &= value.defined;
                 }

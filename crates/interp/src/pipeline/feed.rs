@@ -50,7 +50,7 @@ impl Vertices {
         let found =
             self.0[vertex as usize % self.0.len()].get(&wire.port).or_else(|| self.0[0].get(&wire.port));
         let filled = |filler: f64| {
-            if wire.scalar.is_float() { from_f64(wire.scalar, filler) } else { filler.abs().ceil() as u64 }
+            if wire.scalar.is_float() { from_f64(wire.scalar, filler) } else { filler.floor() as i64 as u64 }
         };
         match found {
             Some(value) if value.defined => Some(value.bits),

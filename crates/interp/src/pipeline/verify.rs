@@ -185,12 +185,14 @@ fn is_stable(
     tolerance: Tolerance,
 ) -> Result<bool, Error> {
     let strict = Tolerance { relative: tolerance.relative / 4.0, ..tolerance };
-    let jittered =
-        (1..=16).filter(|_| tolerance.relative > 0.0).map(|jitter| (Settings { jitter, ..settings }, 0.0));
-    let refilled =
-        [1.0, -0.75, 100.0, f64::NAN].map(|filler| (Settings { reversed: true, ..settings }, filler));
-    for (settings, filler) in refilled.into_iter().chain(jittered) {
-        if difference(expected, &observe(first, trial, settings, Some(filler))?, strict).is_some() {
+    let jittered = (1..=16)
+        .filter(|_| tolerance.relative > 0.0)
+        .map(|jitter| (Settings { jitter, ..settings }, Some(0.0)));
+    // Without a filler they have the arbitrary bits that the second pipeline was given.
+    let fillers = [1.0, -0.75, 100.0, -100.0, f64::NAN].map(Some).into_iter().chain([None]);
+    let refilled = fillers.map(|filler| (Settings { reversed: true, ..settings }, filler));
+    for (settings, filler) in refilled.chain(jittered) {
+        if difference(expected, &observe(first, trial, settings, filler)?, strict).is_some() {
             return Ok(false);
         }
     }

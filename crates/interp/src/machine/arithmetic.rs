@@ -28,9 +28,9 @@ impl Settings {
             value.bits = from_f64(scalar, number * f64::INFINITY);
             return value;
         }
-        // Whole numbers are mostly exact counts, but a quotient may become a product with a reciprocal.
-        if self.jitter != 0 && (number.fract() != 0.0 || op == Op::FDiv) {
-            let ulp = to_f64(scalar, from_f64(scalar, 1.0) + 1) - 1.0;
+        // Small whole numbers are mostly exact counts, but a quotient may become a product with a reciprocal.
+        let ulp = to_f64(scalar, from_f64(scalar, 1.0) + 1) - 1.0;
+        if self.jitter != 0 && (number.fract() != 0.0 || number.abs() * ulp >= 2.0 || op == Op::FDiv) {
             let error = (unit(mix(mix(self.jitter, to.into()), value.bits)) - 0.5) * 8.0 * ulp;
             value.bits = from_f64(scalar, number * (1.0 + error));
         }

@@ -89,9 +89,11 @@ impl Module {
         if wrapper && self[header].succs.len() > 1 {
             (exits.first_on_spine, exits.on_spine) = (header, 1);
         }
-        for &pred in &self[self[header].merge].preds {
+        let merge = &self[self[header].merge];
+        for &pred in &merge.preds {
             let data = &self[pred];
-            if pred == header || !data.at.reachable {
+            // The merge may be the header of a loop, whose back edge is no exit.
+            if pred == header || !data.at.reachable || data.at.index >= merge.at.index {
                 continue;
             }
             exits.from_switch |= data.at.in_breakable != header;

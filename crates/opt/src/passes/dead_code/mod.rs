@@ -88,7 +88,12 @@ impl DeadCode {
             let data = &m[block];
             self.demand.passed = data.at.index + 1;
             let never_ends = data.is_loop_header() && !m[data.merge()].at.reachable;
-            if data.at.reachable && (keeps_branches || never_ends || data.succs().is_empty()) {
+            // Before SPIR-V 1.6, a branch with one target twice needs no construct that would keep it.
+            let stands_alone = match data.succs() {
+                [yes, no] => yes == no && !data.is_header(),
+                succs => succs.is_empty(),
+            };
+            if data.at.reachable && (keeps_branches || never_ends || stands_alone) {
                 self.keep_edges_of(m, block);
             }
             let (last, mut any_live) = (m.terminator(block), false);

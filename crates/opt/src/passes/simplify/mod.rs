@@ -271,6 +271,10 @@ impl Builder<'_> {
             let condition = m.arg(m.terminator(block), 0);
             if let Some(bits) = m.constant_bits(condition) {
                 cut = m.keep_only(block, m.target_for(block, bits));
+            } else if let &[yes, no] = m[block].succs()
+                && yes == no
+            {
+                cut = m.keep_only(block, yes);
             } else if m.op(condition) == Op::LogicalNot {
                 m.invert_branch(block, m.arg(condition, 0));
                 self.state.outcome.changed = true;

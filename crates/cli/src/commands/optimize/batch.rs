@@ -14,6 +14,8 @@ use super::Worker;
 use crate::input::{Found, find_modules, is_assembly, is_standard_stream};
 use crate::output;
 
+const MOST_IN_A_RUN: usize = 32;
+
 pub struct Job {
     pub input: PathBuf,
     pub output: PathBuf,
@@ -34,9 +36,9 @@ pub fn run(options: &Options, inputs: &[PathBuf], folder: &Path, threads: usize)
     let style = ProgressStyle::with_template("{wide_bar} {human_pos}/{human_len} modules, {eta} left")?;
     let bar = ProgressBar::new(jobs.len() as u64).with_style(style);
     let [next, done, words_in, words_out] = [0; 4].map(AtomicUsize::new);
-    rayon::ThreadPoolBuilder::new().num_threads(threads.min(jobs.len())).build()?.broadcast(|_| {
+    rayon::ThreadPoolBuilder::new().num_threads(threads.min(jobs.len())).build()?.broadcast(|context| {
         let mut worker = Worker::new(options.clone());
-        while let Some(job) = jobs.get(next.fetch_add(1, Relaxed)) {
+        for job in std::iter::from_fn(|| take_run(&jobs, &next, context.num_threads())).flatten() {
             let result = work(&mut worker, job);
             worker.notes.drain(..).for_each(|note| bar.suspend(|| output::note(note)));
             match result {
@@ -62,6 +64,14 @@ pub fn run(options: &Options, inputs: &[PathBuf], folder: &Path, threads: usize)
         if done == total { String::new() } else { format!("; {} failed", total - done) }
     ));
     Ok(if done == total { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// Takes the next few jobs, and fewer towards the end. Neighbours share a folder, whose lock two threads would
+/// wait for.
+fn take_run<'a>(jobs: &'a [Job], next: &AtomicUsize, threads: usize) -> Option<&'a [Job]> {
+    let end = |start: usize| start + ((jobs.len() - start) / (16 * threads)).clamp(1, MOST_IN_A_RUN);
+    let start = next.fetch_update(Relaxed, Relaxed, |start| (start < jobs.len()).then(|| end(start))).ok()?;
+    Some(&jobs[start..end(start)])
 }
 
 /// Names each output. Refuses the whole batch if one file would overwrite another's input or output.

@@ -11,7 +11,7 @@ use spirhone::{Error, Optimizer, Options};
 const HEADER_WORDS: usize = 5;
 
 /// The header's generator word, which nothing else reads, chooses among these.
-const FLAGS: [&[&str]; 4] = [&["-O"], &["-O"], &["-Os"], &["-O", "--fast-math"]];
+const FLAGS: [&[&str]; 4] = [&["-O"], &["-O", "--validate-after-all"], &["-Os"], &["-O", "--fast-math"]];
 
 thread_local! {
     static OPTIMIZER: RefCell<Optimizer> = RefCell::new(Optimizer::new(Options::default()));

@@ -209,11 +209,14 @@ impl Reading<'_> {
         if start > end {
             return Err(self.invalid(format!("{} is too short", op.name())));
         }
-        let ty = if info.has_type { self.id(self.words[self.offset + 1])? } else { Id::NONE };
+        let mut ty = if info.has_type { self.id(self.words[self.offset + 1])? } else { Id::NONE };
         if info.has_type && !self.m.is_type(ty) {
-            return Err(
-                self.invalid(format!("the result type of {} is not a type defined before it", op.name()))
-            );
+            ty = self.m.resolve(ty);
+            if !self.m.is_type(ty) {
+                return Err(
+                    self.invalid(format!("the result type of {} is not a type defined before it", op.name()))
+                );
+            }
         }
         let mut inst = Inst { op, ty, start: start as u32, ..Inst::UNDEFINED };
         self.operands(&mut inst, end)?;

@@ -177,8 +177,13 @@ impl Reading<'_> {
         }
         if declares_type(op) {
             self.m.describe_type(id);
-            if self.m.is_canonical_type(id) {
-                self.m.register_global(id);
+            let first = if self.m.is_canonical_type(id) { self.m.register_global(id) } else { id };
+            // A linker may repeat a numeric type. The passes take two values of one shape to have one type.
+            let is_numeric =
+                matches!(op, Op::TypeBool | Op::TypeInt | Op::TypeFloat | Op::TypeVector | Op::TypeMatrix);
+            if first != id && is_numeric {
+                self.m.alias(id, first);
+                return Ok(());
             }
         } else if (self.m.is_constant(id) || op == Op::Undef)
             && (self.m[id].flags & Flags::MEANING).is_empty()

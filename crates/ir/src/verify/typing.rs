@@ -201,7 +201,10 @@ fn arithmetic(m: &Module, op: Op, ty: Id, args: &[Id]) -> bool {
     let shape = |arg: Id| m.shape(m.type_of_value(arg));
     let all = |wanted: Shape| args.iter().all(|&arg| shape(arg) == Some(wanted));
     let Some(operand) = shape(args[0]) else {
-        return matches!(typing, Typing::Conversion | Typing::FloatTest | Typing::IntTest) && are_numeric();
+        // A comparison may be turned round, so both of its sides lack a shape or neither does.
+        let compares = matches!(typing, Typing::FloatTest | Typing::IntTest)
+            && args.iter().all(|&arg| shape(arg).is_none());
+        return (compares || typing == Typing::Conversion) && are_numeric();
     };
     (result.columns, operand.columns, operand.rows) == (1, 1, result.rows)
         && match typing {

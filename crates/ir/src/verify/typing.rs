@@ -60,6 +60,20 @@ pub(super) fn check(m: &Module, func: Func, id: Id) -> Checked {
                 "it needs a vector of floats and one such float",
             )
         }
+        Op::Dot
+        | Op::Any
+        | Op::All
+        | Op::GlslLength
+        | Op::GlslDistance
+        | Op::GlslNormalize
+        | Op::Transpose
+        | Op::MatrixTimesScalar
+        | Op::MatrixTimesVector
+        | Op::VectorTimesMatrix
+        | Op::MatrixTimesMatrix => (
+            linear_algebra(m, op, [ty, of(0), of(args.len() - 1)]),
+            "its vectors and matrices must fit each other and its result type",
+        ),
         Op::CopyObject => (of(0) == ty, "its operand must have its result type"),
         Op::CopyLogical => (
             matches!(m.op(ty), Op::TypeStruct | Op::TypeArray) && m.op(of(0)) == m.op(ty),
@@ -176,28 +190,46 @@ fn calls(m: &Module, ty: Id, args: &[Id]) -> bool {
     }
 }
 
+/// The optimizer computes nothing with a type that has no shape, but takes it to be made of numbers.
+fn is_numeric(m: &Module, ty: Id) -> bool {
+    use Op::*;
+    matches!(m.op(ty), TypeBool | TypeInt | TypeFloat | TypeVector | TypeVectorIdEXT | TypeMatrix)
+        || matches!(m.op(ty), TypeCooperativeMatrixKHR | TypeCooperativeMatrixNV)
+}
+
+/// `types` are those of the result, and of the first and the last operand.
+fn linear_algebra(m: &Module, op: Op, types: [Id; 3]) -> bool {
+    let [Some(result), Some(a), Some(b)] = types.map(|ty| m.shape(ty)) else {
+        let [result, a, b] = types;
+        return types.into_iter().all(|ty| is_numeric(m, ty))
+            && (op != Op::Dot || (a == b && m.member_type(a, 0) == Some(result)));
+    };
+    let size = |shape: Shape| (shape.rows, shape.columns);
+    let is_vector = |shape: Shape| shape.rows > 1 && shape.columns == 1;
+    let expected = match op {
+        Op::Dot | Op::Any | Op::All => (a == b && is_vector(a)).then_some((1, 1)),
+        Op::GlslLength | Op::GlslDistance => (a == b && a.columns == 1).then_some((1, 1)),
+        Op::GlslNormalize => (a.columns == 1).then_some(size(a)),
+        Op::Transpose => (a.columns > 1).then_some((a.columns, a.rows)),
+        Op::MatrixTimesScalar => (a.columns > 1 && b.count() == 1).then_some(size(a)),
+        Op::VectorTimesMatrix => {
+            (is_vector(a) && b.columns > 1 && a.rows == b.rows).then_some((b.columns, 1))
+        }
+        _ => (a.columns > 1 && a.columns == b.rows && is_vector(b) == (op == Op::MatrixTimesVector))
+            .then_some((a.rows, b.columns)),
+    };
+    let suits = if matches!(op, Op::Any | Op::All) { a.scalar == Scalar::Bool } else { a.scalar.is_float() };
+    suits && expected == Some(size(result)) && (a.scalar, b.scalar) == (result.scalar, result.scalar)
+}
+
 #[inline]
 fn arithmetic(m: &Module, op: Op, ty: Id, args: &[Id]) -> bool {
     let typing = effects(op).typing;
     if typing == Typing::Other {
         return true;
     }
-    // The optimizer computes nothing with a type that has no shape, but takes it to be made of numbers.
-    let is_numeric = |ty: Id| {
-        matches!(
-            m.op(ty),
-            Op::TypeBool
-                | Op::TypeInt
-                | Op::TypeFloat
-                | Op::TypeVector
-                | Op::TypeVectorIdEXT
-                | Op::TypeMatrix
-                | Op::TypeCooperativeMatrixKHR
-                | Op::TypeCooperativeMatrixNV
-        )
-    };
-    let are_numeric = || args.iter().all(|&arg| is_numeric(m.type_of_value(arg)));
-    let Some(result) = m.shape(ty) else { return is_numeric(ty) && are_numeric() };
+    let are_numeric = || args.iter().all(|&arg| is_numeric(m, m.type_of_value(arg)));
+    let Some(result) = m.shape(ty) else { return is_numeric(m, ty) && are_numeric() };
     let shape = |arg: Id| m.shape(m.type_of_value(arg));
     let all = |wanted: Shape| args.iter().all(|&arg| shape(arg) == Some(wanted));
     let Some(operand) = shape(args[0]) else {

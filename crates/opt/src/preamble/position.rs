@@ -3,6 +3,8 @@
 //! The preamble rounds in its own way. Two passes that must produce the same depths would then differ,
 //! unless both have one.
 
+use std::collections::hash_map::Entry;
+
 use rustc_hash::FxHashMap;
 use spirhone_ir::{Access, Block, Flags, Id, Module, Props, Table, Traits};
 use spirhone_spirv::{BuiltIn, Decoration, ExecutionModel, Op, StorageClass};
@@ -85,8 +87,8 @@ impl Targets {
     }
 
     fn part(&mut self, m: &Module, id: Id, member: Option<u32>) -> Target {
-        if !self.0.contains_key(&(id, None)) {
-            self.0.insert((id, None), Target::default());
+        if let Entry::Vacant(whole) = self.0.entry((id, None)) {
+            whole.insert(Target::default());
             let mut mark = |member: Option<u32>, is_position: bool, is_invariant: bool| {
                 for key in [(id, None), (id, member)] {
                     let target = self.0.entry(key).or_default();

@@ -22,15 +22,18 @@ impl Settings {
         }
         let number = to_f64(scalar, value.bits);
         let mut value = value.defined_if(number.is_finite() || !self.finite_only);
+        if self.jitter == 0 {
+            return value;
+        }
         // In the top eighth of the exponents, another order of the same operations may overflow.
-        let largest = || to_f64(scalar, from_f64(scalar, f64::INFINITY) - 1);
-        if self.jitter != 0 && number.abs() > libm::pow(largest(), 0.875) {
+        let largest = to_f64(scalar, from_f64(scalar, f64::INFINITY) - 1);
+        if number.abs() > libm::pow(largest, 0.875) {
             value.bits = from_f64(scalar, number * f64::INFINITY);
             return value;
         }
         // Small whole numbers are mostly exact counts, but a quotient may become a product with a reciprocal.
         let ulp = to_f64(scalar, from_f64(scalar, 1.0) + 1) - 1.0;
-        if self.jitter != 0 && (number.fract() != 0.0 || number.abs() * ulp >= 2.0 || op == Op::FDiv) {
+        if number.fract() != 0.0 || number.abs() * ulp >= 2.0 || op == Op::FDiv {
             let error = (unit(mix(mix(self.jitter, to.into()), value.bits)) - 0.5) * 8.0 * ulp;
             value.bits = from_f64(scalar, number * (1.0 + error));
         }

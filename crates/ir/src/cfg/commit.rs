@@ -3,7 +3,7 @@
 use spirhone_spirv::Op;
 
 use super::Position;
-use crate::{Block, Dominators, Func, Id, Key, Module, Table, limits};
+use crate::{Block, Dominators, Func, Id, Module, Table, limits};
 
 #[derive(Clone, Default)]
 pub(crate) struct Scratch {
@@ -98,34 +98,27 @@ impl Module {
     /// A reverse postorder that takes a header's merge first, then its continue target: they come
     /// out last, and all that is left to find from the header is its construct.
     fn sort_blocks(&mut self, order: &mut Vec<Block>, scratch: &mut Scratch) {
-        let (stack, structured) = (&mut scratch.stack, self.structured);
-        let blocks = &mut self.blocks[..];
+        let stack = &mut scratch.stack;
         stack.push((order[0], false));
         order.clear();
-        while let Some((mut block, is_over)) = stack.pop() {
+        while let Some((block, is_over)) = stack.pop() {
             if is_over {
                 order.push(block);
                 continue;
             }
-            // The block to search next is kept out of the stack.
-            loop {
-                let data = &mut blocks[block.index()];
-                if std::mem::replace(&mut data.visited, true) {
-                    break;
+            let structured = self.structured;
+            let data = &mut self[block];
+            if std::mem::replace(&mut data.visited, true) {
+                continue;
+            }
+            (data.at, data.edges) = Default::default();
+            stack.push((block, true));
+            data.succs.iter().for_each(|&succ| stack.push((succ, false)));
+            if structured && data.is_header() {
+                if data.is_loop_header() {
+                    stack.push((data.continue_target, false));
                 }
-                (data.at, data.edges) = Default::default();
-                stack.push((block, true));
-                let mut next = Block::NONE;
-                let mut follow = |target: Block| {
-                    if let Some(waiting) = std::mem::replace(&mut next, target).get() {
-                        stack.push((waiting, false));
-                    }
-                };
-                let declared = if structured { [data.continue_target, data.merge] } else { [Block::NONE; 2] };
-                data.succs.iter().filter(|succ| !declared.contains(succ)).for_each(|&succ| follow(succ));
-                declared.into_iter().filter_map(Block::get).for_each(follow);
-                let Some(next) = next.get() else { break };
-                block = next;
+                stack.push((data.merge, false));
             }
         }
         order.reverse();
@@ -142,26 +135,21 @@ impl Module {
         self[order[0]].at.reachable = true;
         let mut all = true;
         for &block in order {
-            let data = &mut self[block];
-            data.visited = false;
-            all &= data.at.reachable;
-            match data.succs[..] {
-                _ if !data.at.reachable => {}
-                [only] => self.reach(block, only),
-                [yes, no] => [yes, no].into_iter().for_each(|succ| self.reach(block, succ)),
-                _ => (0..data.succs.len()).for_each(|index| self.reach(block, self[block].succs[index])),
+            self[block].visited = false;
+            if !self[block].at.reachable {
+                all = false;
+                continue;
+            }
+            for index in 0..self[block].succs.len() {
+                let succ = self[block].succs[index];
+                self[succ].at.reachable = true;
+                self.count_edge(block, succ);
             }
         }
         all
     }
 
-    #[inline(always)]
-    fn reach(&mut self, from: Block, to: Block) {
-        self[to].at.reachable = true;
-        self.count_edge(from, to);
-    }
-
-    #[inline(always)]
+    #[inline]
     fn count_edge(&mut self, from: Block, to: Block) {
         let (count, last) = &mut self[to].edges;
         *count += u32::from(std::mem::replace(last, from) != from);

@@ -117,11 +117,6 @@ impl Reading<'_> {
             return misplaced(self, "between a merge instruction and its branch");
         }
         self.stamp_location(id);
-        if matches!(op, Op::SelectionMerge | Op::LoopMerge)
-            && !std::mem::replace(&mut self.buffers.body.looked_ahead, true)
-        {
-            self.add_blocks_ahead();
-        }
         match op {
             Op::Label | Op::FunctionEnd | Op::Function => {
                 return Err(self.invalid("a block has no terminator"));
@@ -136,6 +131,9 @@ impl Reading<'_> {
             }
             Op::Phi => self.phi(block, id)?,
             Op::SelectionMerge | Op::LoopMerge => {
+                if !std::mem::replace(&mut self.buffers.body.looked_ahead, true) {
+                    self.add_blocks_ahead();
+                }
                 let merge = self.block_of(self.m.arg(id, 0))?;
                 if op == Op::LoopMerge {
                     self.m[block].continue_target = self.block_of(self.m.arg(id, 1))?;

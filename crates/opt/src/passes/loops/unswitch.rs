@@ -12,9 +12,9 @@ use crate::{Context, Goal};
 const MAX_COPIED: usize = 10;
 const MAX_BLOCKS: usize = 24;
 
-pub fn run(m: &mut Module, cx: &mut Context, func: Func) -> bool {
+pub fn run(m: &mut Module, cx: &mut Context, func: Func) {
     if cx.goal != Goal::Speed {
-        return false;
+        return;
     }
     let mut plans: Vec<(Block, Block)> = super::headers(m, func)
         .into_iter()
@@ -23,10 +23,9 @@ pub fn run(m: &mut Module, cx: &mut Context, func: Func) -> bool {
         .collect();
     super::close(m, func, &mut plans);
     if plans.is_empty() {
-        return false;
+        return;
     }
     super::carry_out(m, func, &plans, |m, blocks, branch| m.unswitch(blocks, branch, &mut cx.cloner));
-    true
 }
 
 /// The selection to unswitch on, in an innermost loop.
